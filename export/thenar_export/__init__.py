@@ -1,0 +1,1 @@
+"""Trains Thenar's networks in PyTorch and exports them as a bundle for the SDK."""

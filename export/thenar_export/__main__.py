@@ -1,0 +1,3 @@
+from thenar_export.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""From trained networks to a bundle of checked ONNX graphs, and back."""

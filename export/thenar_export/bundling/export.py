@@ -1,0 +1,100 @@
+"""Writes a bundle, and only one whose every graph agrees with PyTorch."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+
+from thenar import bundle, template
+from thenar.backends.cpu import open_session
+from thenar.bundle import Precision
+from thenar_export.bundling.graphs import Graph, graphs_of, to_onnx
+from thenar_export.bundling.quantise import Feed, quantise
+from thenar_export.bundling.samples import Inputs, sample_inputs
+from thenar_export.bundling.weights import round_kernels, sha256_of, store_kernels_in_half
+from thenar_export.data.dataset import Dataset
+from thenar_export.networks.model import Model
+from thenar_export.recipe import TrainingError
+
+# The largest error allowed, as a share of an output's size (both root mean square).
+_TOLERANCE: dict[Precision, float] = {"fp32": 1e-3, "int8": 0.2}
+_CHECKED, _CALIBRATION_BATCH = 13, 4
+_CARD = """# Model {model_id}
+
+- Training data, its credits and its licence: not recorded. Add them before you share this bundle.
+- Started from: {origin}. That source's licence and credits carry over.
+- Accuracy: not measured. The shipped model's figures do not apply to this one.
+
+manifest.json has the recipe, and how closely each graph follows PyTorch.
+"""
+_log = logging.getLogger(__name__)
+
+
+def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, samples: int) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise TrainingError(f"{folder} exists: stored templates may need it, so name a new folder")
+    round_kernels(model.eval())
+    inputs = sample_inputs(model, dataset, _CHECKED + samples)
+    settings, files, errors, shapes = model.recipe.embedder, {}, {}, {}
+    for name, graph in graphs_of(model).items():
+        proto = to_onnx(graph, tuple(part[:2] for part in inputs[name]))
+        store_kernels_in_half(proto)
+        versions: dict[Precision, bytes] = {"fp32": proto.SerializeToString()}
+        if name != "aligner":
+            batches = zip(*(p[_CHECKED:].split(_CALIBRATION_BATCH) for p in inputs[name]), strict=True)
+            versions["int8"] = quantise(versions["fp32"], (_feed(graph, b) for b in batches))
+        for precision, content in versions.items():
+            file = bundle.graph_file(name, precision)
+            files[file] = content
+            errors[file] = _error(graph, content, tuple(part[:_CHECKED] for part in inputs[name]))
+            _log.info("%s: %.1f MB, error %.1e", file, len(content) / 1e6, errors[file])
+            if not errors[file] <= _TOLERANCE[precision]:
+                raise TrainingError(f"{file} differs from PyTorch by {errors[file]:.2%}")
+        shapes[name] = _shapes(versions["fp32"])
+    palm, digits = (tuple(shapes["embedder"][f"{part}_features"][1:]) for part in ("palm", "digit"))
+    if template.size((palm, digits)) > template.MAX_BYTES:
+        raise TrainingError(f"templates would exceed {template.MAX_BYTES} bytes: use fewer channels")
+
+    manifest: dict[str, Any] = {
+        "format": bundle.FORMAT,
+        "weights_sha256": sha256_of(model),
+        "preprocessing": {"crop_size": settings.crop_size, "grey": settings.grey},
+        "geometry": bundle.geometry(),
+        "sha256": {file: hashlib.sha256(content).hexdigest() for file, content in files.items()},
+        "shapes": shapes,
+        "error_against_pytorch": errors,
+        "recipe": msgspec.to_builtins(model.recipe),
+    }
+    manifest["model_id"] = bundle.model_id(manifest)
+    files[bundle.MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+    files["MODEL_CARD.md"] = _CARD.format(model_id=manifest["model_id"], origin=origin).encode()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        (whole := Path(scratch, "bundle")).mkdir()
+        for file, content in files.items():
+            (whole / file).write_bytes(content)
+        whole.replace(folder)
+
+
+def _error(graph: Graph, content: bytes, inputs: Inputs) -> float:
+    with torch.no_grad():
+        expected = [output.numpy() for output in graph.module(*inputs)]
+    actual = open_session(content, torch.get_num_threads()).run(None, _feed(graph, inputs))
+    pairs = zip(actual, expected, strict=True)
+    return float(np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs]))
+
+
+def _feed(graph: Graph, inputs: Inputs) -> Feed:
+    return {name: part.numpy() for name, part in zip(graph.inputs, inputs, strict=True)}
+
+
+def _shapes(content: bytes) -> dict[str, list[Any]]:
+    session = open_session(content, 1)
+    tensors = [*session.get_inputs(), *session.get_outputs()]
+    return {t.name: [n if isinstance(n, int) else None for n in t.shape] for t in tensors}

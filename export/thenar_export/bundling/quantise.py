@@ -1,0 +1,58 @@
+"""Static INT8 quantisation for the CPU."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnxruntime import quantization
+
+Feed = dict[str, NDArray[Any]]
+
+
+class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, feeds: Iterable[Feed]) -> None:
+        self.feeds = iter(feeds)
+
+    def get_next(self) -> Feed | None:
+        return next(self.feeds, None)
+
+
+def quantise(graph: bytes, feeds: Iterable[Feed]) -> bytes:
+    """Only the trunks: the heads are cheap, and keypoints need more than 256 levels."""
+    with tempfile.TemporaryDirectory() as folder:
+        folded, result = Path(folder, "folded.onnx"), Path(folder, "int8.onnx")
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(folded)
+        options.log_severity_level = 3
+        onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        quantization.quantize_static(
+            folded,
+            result,
+            _Reader(feeds),
+            quant_format=quantization.QuantFormat.QOperator,
+            nodes_to_quantize=_trunk_nodes(onnx.load(folded).graph),
+            per_channel=True,
+            # With full 8-bit weights, sums saturate on x86 processors that lack VNNI.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            extra_options={"CalibMovingAverage": True, "ForceQuantizeNoInputCheck": True},
+        )
+        return result.read_bytes()
+
+
+def _trunk_nodes(graph: onnx.GraphProto) -> list[str]:
+    """A trunk is all that leads to a ReLU through convolutions, sums and pooling."""
+    wanted: set[str] = set()
+    names = []
+    for node in reversed(graph.node):
+        feeds_trunk = node.output[0] in wanted and node.op_type in ("Conv", "Add", "MaxPool")
+        if node.op_type == "Relu" or feeds_trunk:
+            names.append(node.name)
+            wanted.update(node.input)
+    return names

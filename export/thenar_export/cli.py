@@ -1,0 +1,73 @@
+"""The `thenar-export` command."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from thenar import ThenarError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.getLogger("thenar_export").setLevel(logging.INFO)
+    try:
+        options.command(options)
+    except ModuleNotFoundError as error:
+        print(f"thenar-export: {error}; install Thenar with its [train] extra", file=sys.stderr)
+        return 1
+    except (ThenarError, OSError) as error:
+        print(f"thenar-export: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+# PyTorch is imported inside the commands, so that --help works without it.
+def _train(options: argparse.Namespace) -> None:
+    import torch
+
+    from thenar_export.networks.model import LEARNED
+    from thenar_export.recipe import load_recipe
+    from thenar_export.training.run import Run, Settings
+
+    start = options.start if options.start in (None, "default") else str(Path(options.start).resolve())
+    settings = Settings(load_recipe(options.recipe), str(options.data.resolve()), start)
+    torch.backends.cudnn.benchmark = True
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    Run.begin(options.out, settings).train(device, [options.stage] if options.stage else LEARNED)
+
+
+def _onnx(options: argparse.Namespace) -> None:
+    import torch
+
+    from thenar_export.bundling.export import export_bundle
+    from thenar_export.data.dataset import load_dataset
+    from thenar_export.training.run import Run
+
+    run = Run.open(options.run)
+    model, data = run.model(), options.data or Path(run.settings.data)
+    dataset = load_dataset(data, torch.device("cpu"), at_most=2 * options.samples)
+    export_bundle(model, dataset, options.out, run.origin, options.samples)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="thenar-export", description="Train and export a model.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    train = commands.add_parser("train", help="train a model; the same command again resumes")
+    train.set_defaults(command=_train)
+    train.add_argument("recipe", help="default, paper, finetune or a TOML file")
+    train.add_argument("--data", type=Path, required=True, help="the folder of training photos")
+    train.add_argument("--out", type=Path, required=True, help="the run's folder")
+    train.add_argument("--start", metavar="BUNDLE", help="fine-tune this bundle, or 'default'")
+    train.add_argument("--stage", choices=["finder", "localizer", "embedder"], help="train only this")
+
+    export = commands.add_parser("onnx", help="export a finished run as a bundle")
+    export.set_defaults(command=_onnx)
+    export.add_argument("run", type=Path, help="the run's folder")
+    export.add_argument("--out", type=Path, required=True, help="a new folder for the bundle")
+    export.add_argument("--data", type=Path, help="the training photos, if they have moved")
+    export.add_argument("--samples", type=int, default=256, help="views that set the INT8 ranges")
+    return parser

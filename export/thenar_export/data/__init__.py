@@ -1,0 +1,1 @@
+"""From folders of photos to batches of training views."""

@@ -1,0 +1,88 @@
+"""Loads a training folder, in any of the three layouts, into memory."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from thenar.framing import Frame, Pyramid
+from thenar.geometry import KEYPOINTS
+from thenar.image import load
+from thenar.outputs import Seen
+from thenar_export.data import lab_data, open_data
+from thenar_export.data.hands import SIZE, Hands, join
+from thenar_export.data.labelled import Labelled
+from thenar_export.data.matte import matte
+from thenar_export.drawing.body import outline
+from thenar_export.pixels import lattice, to_bytes
+
+_BACKGROUND_SIZE = 320
+
+
+@dataclass(frozen=True)
+class Dataset:
+    hands: Hands
+    backgrounds: Tensor
+    """(n, 3, size, size), uint8. A lab's folder has none."""
+
+
+def load_dataset(folder: Path, device: torch.device, at_most: int | None = None) -> Dataset:
+    is_open = open_data.is_open_data(folder)
+    photos = list(open_data.hands(folder) if is_open else lab_data.hands(folder))
+    if at_most:
+        photos = photos[:: math.ceil(len(photos) / at_most)]
+    identities = {hand: n for n, hand in enumerate(dict.fromkeys(photo.hand for photo in photos))}
+    with ThreadPoolExecutor() as pool:
+        crops = pool.map(lambda photo: _cropped(photo, identities[photo.hand]), photos)
+        hands = join(list(tqdm(crops, "reading photos", len(photos), disable=None))).to(device)
+    for chunk in torch.arange(len(hands), device=device).split(16):
+        hands.pictures[chunk, 3:] = _alpha(hands[chunk])
+    scenes = [
+        cv2.resize(photo.pixels, (_BACKGROUND_SIZE,) * 2, interpolation=cv2.INTER_AREA)
+        for photo in (open_data.backgrounds(folder) if is_open else ())
+    ]
+    stacked = np.array(scenes, dtype=np.uint8).reshape(-1, _BACKGROUND_SIZE, _BACKGROUND_SIZE, 3)
+    return Dataset(hands, torch.from_numpy(stacked).permute(0, 3, 1, 2).to(device))
+
+
+def _cropped(labelled: Labelled, identity: int) -> Hands:
+    photo = load(labelled.path)
+    if labelled.keypoints is None:
+        # About where the frame would lie if the fist opened.
+        width, height = photo.size
+        frame = Frame(np.array([width / 2, height * 0.35]), np.array([0, -0.72 * height]), False)
+    else:
+        frame = Frame.around(labelled.keypoints)
+    pixels = Pyramid(photo).crop(frame, SIZE, border=cv2.BORDER_REPLICATE)
+    in_photo = photo.contains(frame.to_photo(lattice(SIZE, torch.device("cpu")).numpy()))
+    picture = torch.from_numpy(np.dstack([pixels, in_photo.astype(np.uint8)])).permute(2, 0, 1)
+    keypoints, joints = (
+        torch.full((count, 2), blank) if points is None else torch.tensor(frame.to_crop(points))
+        for points, count, blank in (
+            (labelled.keypoints, KEYPOINTS, 0.0),
+            (labelled.joints, 21, torch.nan),
+        )
+    )
+    # A sharp photo has more to teach than one enlarged from a few pixels.
+    weight = min(2 * frame.radius / SIZE, 1.0) ** 2
+    labels = (torch.tensor([label]) for label in (int(labelled.seen), identity, weight))
+    return Hands(picture[None], keypoints[None], joints[None], *labels)
+
+
+def _alpha(hands: Hands) -> Tensor:
+    """The hand's outline where joints give it, else a disc; never beyond the photo's edge."""
+    pictures, size = hands.pictures[:, :3] / 255, SIZE // 2
+    jointed = hands.joints[:, :1, :1, None].isfinite()
+    fist = (hands.seen == Seen.FIST).view(-1, 1, 1, 1)
+    centre = torch.tensor([0, 0.25], device=pictures.device)
+    disc = (lattice(size, pictures.device) - centre).norm(dim=-1) - 0.45
+    by_joints = matte(pictures, outline(hands.joints.nan_to_num(), 1.0, size), slack=0.06)
+    by_disc = matte(pictures, disc.expand(len(hands), 1, -1, -1), slack=0.22)
+    alpha = torch.where(jointed, by_joints, torch.where(fist, by_disc, 1))
+    return to_bytes(alpha * hands.pictures[:, 3:])

@@ -1,0 +1,46 @@
+"""Hands made anew for each epoch: drawn ones, and real skin moved into new poses."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from thenar.outputs import Seen
+from thenar_export.data.hands import SIZE, Hands
+from thenar_export.dice import Dice
+from thenar_export.drawing.render import render
+from thenar_export.drawing.skin import back_skin, palm_skin, random_people
+from thenar_export.pixels import to_bytes
+
+_CHUNK = 128
+
+
+def drawn(count: int, seen: Seen, poses: int, first_identity: int, dice: Dice) -> list[Hands]:
+    parts = []
+    for start in range(0, count, _CHUNK):
+        identity = first_identity + torch.arange(start, min(start + _CHUNK, count))
+        identity = identity.to(dice.device)
+        people = random_people(dice, len(identity))
+        skin = (back_skin if seen == Seen.BACK else palm_skin)(people, SIZE, dice)
+        for _ in range(poses):
+            pictures, keypoints = render(skin, people.joints, people.girth, dice)
+            unknown, weight = torch.full_like(people.joints, torch.nan), torch.ones_like(identity)
+            classes = torch.full_like(identity, seen)
+            parts.append(Hands(to_bytes(pictures), keypoints, unknown, classes, identity, weight))
+    return parts
+
+
+def reposed(hands: Hands, weights: Tensor, count: int, dice: Dice) -> list[Hands]:
+    """Without this, every real back of a hand is closed, and spread fingers would mean "palm"."""
+    weights = weights * hands.joints[:, 0, 0].isfinite()
+    if not count or not weights.any():
+        return []
+    parts = []
+    for chosen in dice.weighted(weights, count).split(_CHUNK):
+        source = hands[chosen]
+        skin = source.pictures / 255
+        skin[:, 3] = 0
+        girth = dice.uniform(0.85, 1.02, len(source), 1, 1, 1)
+        pictures, keypoints = render(skin, source.joints, girth, dice, shading=0.5)
+        parts.append(replace(source, pictures=to_bytes(pictures), keypoints=keypoints))
+    return parts

@@ -1,0 +1,62 @@
+"""The open training set: studio/, wild/, backs/, fists/, scenes/ and backgrounds/."""
+
+import csv
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from thenar.geometry import Floats, side_of
+from thenar.image import Photo, load
+from thenar.outputs import Seen
+from thenar_export.data.labelled import Labelled
+from thenar_export.drawing.skeleton import keypoints_of
+
+# The backs come with no joints; these are model-labelled by export/label_joints.py.
+_BACK_JOINTS = Path(__file__).parent / "back_joints.csv"
+_HELD_OUT_SCENES = 5
+
+
+def is_open_data(folder: Path) -> bool:
+    return all((folder / part / "labels.csv").is_file() for part in ("studio", "wild", "scenes"))
+
+
+def hands(folder: Path, split: str = "train") -> Iterator[Labelled]:
+    for part in ("studio", "wild"):
+        for row in _rows(folder / part / "labels.csv"):
+            if row["split"] == split:
+                yield _jointed(folder / part / row["file"], row, Seen.RIGHT_PALM)
+    if split == "train":
+        for row in _rows(_BACK_JOINTS):
+            yield _jointed(folder / "backs" / row["file"], row, Seen.BACK)
+        for path in sorted((folder / "fists").glob("*.jpg")):
+            yield Labelled(path, str(path), Seen.FIST)
+
+
+def backgrounds(folder: Path) -> Iterator[Photo]:
+    """Rooms, faces and arms, with the hands painted out. Every fifth scene is left for measuring."""
+    for path in sorted((folder / "backgrounds").glob("*.jpg")):
+        yield load(path)
+    for number, row in enumerate(_rows(folder / "scenes" / "labels.csv")):
+        if number % _HELD_OUT_SCENES:
+            pixels = load(folder / "scenes" / row["file"]).pixels.copy()
+            for _, x, y, width, height in json.loads(row["boxes"]):
+                corners = np.array([[y, x], [y + height, x + width]]) + [[-0.02], [0.02]]
+                (top, left), (bottom, right) = (corners.clip(0) * pixels.shape[:2]).astype(int)
+                pixels[top:bottom, left:right] = pixels[top, left:right]
+            yield load(pixels)
+
+
+def _jointed(path: Path, row: dict[str, str], seen: Seen) -> Labelled:
+    joints: Floats = np.array([[row[f"x{i}"], row[f"y{i}"]] for i in range(21)], dtype=np.float32)
+    # The outline is defined for right hands: work a left one out in the mirror.
+    left = side_of(keypoints_of(torch.from_numpy(joints)[None])[0].numpy()) == "left"
+    mirror = np.array([-1 if left else 1, 1], dtype=np.float32)
+    keypoints = keypoints_of(torch.from_numpy(joints * mirror)[None])[0].numpy() * mirror
+    return Labelled(path, str(path), seen, keypoints, joints)
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))

@@ -1,0 +1,109 @@
+"""Shows a training hand from a new viewpoint, on a new background, partly hidden."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from thenar_export.dice import Dice
+from thenar_export.pixels import grey, heading, lattice, quarter_turn, resize, sample
+
+
+class Viewpoint(NamedTuple):
+    """Where each hand's frame lands in its view."""
+
+    centre: Tensor
+    angle: Tensor
+    radius: Tensor
+    mirrored: Tensor
+
+
+class View(NamedTuple):
+    pictures: Tensor
+    keypoints: Tensor
+    in_frame: Tensor
+    """Zero past the photo's edge, where the SDK's crops are black."""
+    uncovered: Tensor
+
+
+def stage(
+    hands: Tensor, keypoints: Tensor, at: Viewpoint, scenery: Tensor, dice: Dice, bend: float
+) -> View:
+    """`hands` end in an alpha channel; `scenery` sets the views' size; `bend` warps the skin."""
+    count, size = len(hands), scenery.shape[-1]
+    up = heading(at.angle)
+    right = quarter_turn(up) * (1 - 2 * at.mirrored[:, None].float())
+    squash = torch.eye(2, device=dice.device) + dice.normal(0.045, count, 2, 2)
+    axes = torch.stack([right, -up], dim=1) * at.radius[:, None, None] @ squash
+    tilt = dice.normal(0.07, count, 2, 1)
+    warp = sum(dice.field(count, 2, cells, 48, 48) * bend * 4 / cells for cells in (4, 9))
+    assert isinstance(warp, Tensor)
+
+    def warp_at(points: Tensor) -> Tensor:
+        return sample(warp, points[:, None])[:, :, 0].mT
+
+    # The map is smooth, so it is worked out on a coarse grid and enlarged.
+    coarse = size // 2
+    flat = (lattice(coarse, dice.device).flatten(0, 1) - at.centre[:, None]) @ _inverse(axes)
+    source = flat / (1 - _dot(flat, tilt)).clamp(min=0.2)
+    source = resize((source + warp_at(source)).mT.unflatten(2, (coarse, coarse)), size)
+    unbent = keypoints - warp_at(keypoints - warp_at(keypoints))
+    keypoints = (unbent / (1 + _dot(unbent, tilt)))[..., None] * axes[:, None]
+    keypoints = keypoints.sum(dim=2) + at.centre[:, None]
+
+    shown = sample(hands, source.permute(0, 2, 3, 1))
+    x, y = source[:, :1], source[:, 1:]
+    distance = torch.hypot(x, y)
+    # A real photo keeps none, some or all of its own background; a drawing has none.
+    kept = torch.where(dice.chance(0.5, count, 1, 1, 1), -1, dice.uniform(0.9, 1.6, count, 1, 1, 1))
+    alpha = torch.maximum(shown[:, -1:], ((kept - distance) * 6).clamp(0, 1))
+    alpha = alpha * (y < dice.uniform(0.45, 3, count, 1, 1, 1)) * (distance < 2.2)
+    pictures = torch.lerp(scenery, shown[:, :-1], alpha)
+
+    def within_edge(nearest: float, farthest: float) -> Tensor:
+        normal = heading(dice.uniform(0, 2 * math.pi, count))[..., None, None]
+        return x * normal[:, :1] + y * normal[:, 1:] < dice.uniform(nearest, farthest, count, 1, 1, 1)
+
+    in_frame = within_edge(0.3, 2.2) & within_edge(0.6, 2.5)
+    spot, reach = dice.normal(0.35, count, 2, 1, 1), dice.uniform(0.08, 0.42, count, 2, 1, 1)
+    oval = ((source - spot) / reach).abs() ** dice.uniform(1.5, 6, count, 1, 1, 1)
+    covered = (oval.sum(dim=1, keepdim=True) < 1) & dice.chance(0.15, count, 1, 1, 1)
+    pictures = torch.where(covered, scenery.roll(1, dims=0), pictures)
+    return View(pictures, keypoints, in_frame, ~covered & (alpha > 0.5))
+
+
+def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dice) -> Tensor:
+    """Parts of real scenes, plain walls from black to white, and abstract clutter."""
+
+    def some(probability: float) -> Tensor:
+        return dice.chance(probability, count, 1, 1, 1)
+
+    level = dice.uniform(-0.25, 1.35, count, 1, 1, 1).clamp(0, 1)
+    tint = dice.normal(0.15, count, channels, 1, 1) * some(0.4)
+    plain = level + tint + 0.04 * dice.field(count, 1, 3, size, size) * some(0.6)
+    blotches = dice.field(count, channels, dice.host.choice([4, 8, 16, 32]), size, size)
+    clutter = (blotches * dice.uniform(0.3, 6, count, 1, 1, 1)).sigmoid()
+    clutter = torch.lerp(grey(clutter), clutter, dice.uniform(0, 1, count, 1, 1, 1))
+    noise = 0.5 + dice.normal(0.3, count, channels, size, size)
+    busy = torch.where(some(0.1), noise, clutter)
+    if len(backgrounds):
+        # The first few are the only ones that are not rooms, so they are shown more often.
+        chosen = (dice.uniform(0, 1, count) ** 2 * (len(backgrounds) - 1)).round().long()
+        scenes = backgrounds[chosen] / 255
+        up = heading(dice.uniform(0, 2 * math.pi, count) * dice.chance(0.5, count))
+        axes = torch.stack([quarter_turn(up), -up], dim=1) * dice.uniform(0.2, 0.9, count, 1, 1)
+        points = lattice(size, dice.device) @ axes[:, None] + dice.uniform(-0.6, 0.6, count, 1, 1, 2)
+        scenes = sample(grey(scenes) if channels == 1 else scenes, points, "reflection")
+        scenes = scenes * dice.normal(0.15, count, channels, 1, 1).exp()
+        busy = torch.where(some(0.85), scenes, busy)
+    return torch.where(some(0.35), plain, busy).clamp(0, 1)
+
+
+def _inverse(matrices: Tensor) -> Tensor:
+    inverse: Tensor = torch.linalg.inv_ex(matrices).inverse
+    return inverse
+
+
+def _dot(points: Tensor, direction: Tensor) -> Tensor:
+    return (points * direction.mT).sum(dim=-1, keepdim=True)

@@ -1,0 +1,25 @@
+"""Finds hands, and the frame around each, in a photo of any shape."""
+
+import torch
+from torch import Tensor, nn
+
+from thenar.outputs import Found
+from thenar_export.networks.resnet import ImageNetScale, ResNet
+from thenar_export.recipe import Stage, TrainingError
+
+
+class Finder(nn.Module):
+    def __init__(self, recipe: Stage) -> None:
+        super().__init__()
+        if len(recipe.backbone.blocks) != 3:
+            raise TrainingError("the finder's backbone needs three stages of blocks")
+        self.scale = ImageNetScale()
+        self.trunk = ResNet(recipe.backbone)
+        self.head = nn.Conv2d(self.trunk.outputs, Found.CHANNELS, 1)
+
+    def forward(self, photos: Tensor) -> Tensor:
+        """(n, 3, rows, columns) in [0, 1] -> (n, Found.CHANNELS, rows / 16, columns / 16)."""
+        features = self.trunk(self.scale(photos))
+        with torch.autocast(photos.device.type, enabled=False):
+            cells: Tensor = self.head(features.float())
+        return cells

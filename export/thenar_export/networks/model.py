@@ -1,0 +1,21 @@
+"""All the networks of one recipe."""
+
+from torch import nn
+
+from thenar_export.networks.aligner import Aligner
+from thenar_export.networks.embedder import Embedder
+from thenar_export.networks.finder import Finder
+from thenar_export.networks.localizer import Localizer
+from thenar_export.recipe import Recipe
+
+LEARNED = ("finder", "localizer", "embedder")
+
+
+class Model(nn.Module):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.finder = Finder(recipe.finder)
+        self.localizer = Localizer(recipe.localizer)
+        self.aligner = Aligner()
+        self.embedder = Embedder(recipe.embedder)

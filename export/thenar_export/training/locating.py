@@ -1,0 +1,136 @@
+"""The lessons of the finder and the localizer, which see the same mix of hands."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from thenar.geometry import FRAME
+from thenar.outputs import FINDER_SIZE, FINDER_STRIDE, LOCALIZER_SIZE, Found, Seen
+from thenar_export.data.camera import photograph, relight
+from thenar_export.data.dataset import Dataset
+from thenar_export.data.hands import Hands, join
+from thenar_export.data.invented import drawn, reposed
+from thenar_export.data.staging import View, Viewpoint, scenery, stage
+from thenar_export.dice import Dice
+from thenar_export.networks.model import Model
+from thenar_export.pixels import blur, heading, lattice, resize, to_bytes
+from thenar_export.training.lesson import Lesson, mixed_precision
+from thenar_export.training.losses import keypoint_loss
+
+_HELD_SIZE = 160
+
+
+class _Locating(Lesson):
+    def __init__(self, model: Model, dataset: Dataset, name: str) -> None:
+        super().__init__(model, dataset, name)
+        self.real = _shrunk(dataset.hands)
+
+    def begin_epoch(self, epoch: int, dice: Dice) -> None:
+        real, count = self.dataset.hands, self.recipe.drawn
+        weights = real.weight.sqrt()
+        palm, back, fist = (real.seen == seen for seen in (Seen.RIGHT_PALM, Seen.BACK, Seen.FIST))
+        shares = [
+            (0.44, [replace(self.real, weight=weights * palm)]),
+            (0.09, [replace(self.real, weight=weights * back)]),
+            (0.05, [replace(self.real, weight=weights * fist)]),
+            (0.13, reposed(real, weights * palm, count // 2, dice)),
+            (0.13, reposed(real, weights * back, count // 2, dice)),
+            (0.09, drawn(count // 2, Seen.RIGHT_PALM, 1, 0, dice)),
+            (0.07, drawn(count - count // 2, Seen.BACK, 1, 0, dice)),
+        ]
+        groups = [(share, join([*map(_shrunk, parts)])) for share, parts in shares if parts]
+        self.hands = join(
+            [replace(g, weight=share * F.normalize(g.weight.float(), 1, 0)) for share, g in groups]
+        )
+
+    def show(self, at: Viewpoint, size: int, dice: Dice) -> tuple[View, Tensor]:
+        """A batch of views, a few of them with no hand, and what each shows."""
+        count = len(at.angle)
+        hands = self.hands[dice.weighted(self.hands.weight, count)]
+        shrinkage = _HELD_SIZE / (size * at.radius)
+        pictures = blur(hands.pictures / 255, 0.4 * (shrinkage - 1.2).clamp(min=0))
+        # Skin is tinted apart from its background, so that neither predicts the other.
+        pictures[:, :3] = (pictures[:, :3] + 1e-3) ** dice.uniform(-0.5, 0.35, count, 1, 1, 1).exp()
+        behind = scenery(self.dataset.backgrounds, count, size, 3, dice)
+        view = stage(pictures, hands.keypoints, at, behind, dice, bend=0.012)
+        empty = dice.chance(0.12, count)
+        pictures = torch.where(empty[:, None, None, None], behind, view.pictures)
+        pictures = photograph(relight(pictures, dice), 0.5, dice)
+        return view._replace(pictures=pictures), torch.where(empty, Seen.NOTHING, hands.seen)
+
+
+class FinderLesson(_Locating):
+    frame: Tensor
+
+    def __init__(self, model: Model, dataset: Dataset) -> None:
+        super().__init__(model, dataset, "finder")
+        self.register_buffer("frame", torch.tensor(FRAME), False)
+
+    def losses(self, dice: Dice) -> dict[str, Tensor]:
+        count, cells = self.recipe.batch, FINDER_SIZE // FINDER_STRIDE
+        radius = dice.uniform(math.log(0.24), math.log(1.6), count).exp()
+        centre = dice.uniform(-1, 1, count, 2) * (1 - 0.7 * radius[:, None]).clamp(min=0.3)
+        at = Viewpoint(centre, dice.uniform(0, 2 * math.pi, count), radius, dice.chance(0.5, count))
+        view, seen = self.show(at, FINDER_SIZE, dice)
+        with mixed_precision(dice.device):
+            found = self.model.finder(view.pictures).permute(0, 2, 3, 1)
+
+        placed = torch.stack([at.centre, heading(at.angle) * at.radius[:, None]], dim=1)
+        frames = torch.where((seen == Seen.FIST)[:, None, None], placed, self.frame @ view.keypoints)
+        centre, up = (frames * cells / 2)[:, None, None].unbind(3)
+        radius = up.norm(dim=-1)
+        offset = centre - lattice(cells, dice.device) * cells / 2
+        near = (-((offset.norm(dim=-1) / (0.55 + 0.25 * radius)) ** 4)).exp()
+        near = near * (seen != Seen.NOTHING)[:, None, None]
+
+        def mean_near(errors: Tensor) -> Tensor:
+            weights = F.normalize(near, 1, dim=(1, 2))  # type: ignore[arg-type]
+            return (errors * weights).sum() / count
+
+        mirrored = at.mirrored[:, None, None].expand_as(near).float()
+        side = F.binary_cross_entropy_with_logits(found[..., Found.MIRRORED], mirrored, reduction="none")
+        direction = found[..., Found.DIRECTION] - up / radius[..., None]
+        return {
+            "presence": 8 * F.binary_cross_entropy_with_logits(found[..., Found.PRESENCE], near),
+            "centre": 2 * mean_near((found[..., Found.OFFSET] - offset).abs().sum(-1) / radius),
+            "size": 2 * mean_near((found[..., Found.LOG_RADIUS] - radius.log()).abs()),
+            "angle": mean_near(direction.abs().sum(dim=-1)),
+            "side": 0.4 * mean_near(side * (seen != Seen.FIST)[:, None, None]),
+        }
+
+
+class LocalizerLesson(_Locating):
+    def __init__(self, model: Model, dataset: Dataset) -> None:
+        super().__init__(model, dataset, "localizer")
+
+    def losses(self, dice: Dice) -> dict[str, Tensor]:
+        count = self.recipe.batch
+        mirrored = dice.chance(0.15, count)
+        if self.model.recipe.localizer.any_angle:
+            angle, radius = dice.uniform(0, 2 * math.pi, count), dice.uniform(0.8, 1.2, count)
+            at = Viewpoint(dice.uniform(-0.25, 0.25, count, 2), angle, radius, mirrored)
+        else:
+            # The finder is usually close, and now and then far off.
+            error = 1 + 1.8 * dice.chance(0.15, count)
+            centre, angle = dice.normal(0.06, count, 2), dice.normal(0.16, count)
+            radius = (dice.normal(0.09, count) * error).exp()
+            at = Viewpoint(centre * error[:, None], angle * error, radius, mirrored)
+        view, seen = self.show(at, LOCALIZER_SIZE, dice)
+        seen = torch.where(mirrored & (seen == Seen.RIGHT_PALM), Seen.LEFT_PALM, seen)
+        with mixed_precision(dice.device):
+            keypoints, logits = self.model.localizer(view.pictures * view.in_frame)
+        errors = keypoint_loss(keypoints, view.keypoints)
+        return {
+            "keypoints": (errors * (seen == Seen.RIGHT_PALM)).mean(),
+            "seen": 0.04 * F.cross_entropy(logits, seen, label_smoothing=0.01),
+        }
+
+
+def _shrunk(hands: Hands) -> Hands:
+    if hands.pictures.shape[-1] == _HELD_SIZE:
+        return hands
+    parts = [to_bytes(resize(part / 255, _HELD_SIZE)) for part in hands.pictures.split(256)]
+    return replace(hands, pictures=torch.cat(parts))

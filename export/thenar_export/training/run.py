@@ -1,0 +1,98 @@
+"""A training run: a folder with its settings, its checkpoints and each stage's final weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import torch
+
+from thenar.bundle import Bundle
+from thenar_export.bundling.weights import load_from_bundle
+from thenar_export.data.dataset import load_dataset
+from thenar_export.networks.model import LEARNED, Model
+from thenar_export.networks.resnet import ResNet
+from thenar_export.recipe import Recipe, TrainingError
+from thenar_export.training.embedding import EmbedderLesson
+from thenar_export.training.locating import FinderLesson, LocalizerLesson
+from thenar_export.training.loop import fit, save_whole
+
+_LESSONS = {"finder": FinderLesson, "localizer": LocalizerLesson, "embedder": EmbedderLesson}
+
+
+class Settings(msgspec.Struct, frozen=True):
+    recipe: Recipe
+    data: str
+    start: str | None
+    """The bundle to fine-tune: a folder, or "default"."""
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        try:
+            return cls(folder, msgspec.json.decode((folder / "run.json").read_bytes(), type=Settings))
+        except (OSError, msgspec.MsgspecError) as error:
+            raise TrainingError(f"{folder} is not a training run: {error}") from error
+
+    @classmethod
+    def begin(cls, folder: Path, settings: Settings) -> "Run":
+        """A new run, or the one that these same settings began."""
+        if any(folder.glob("*.pt")) and cls.open(folder).settings != settings:
+            raise TrainingError(f"{folder} holds a run with other settings: name a new folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "run.json").write_bytes(msgspec.json.encode(settings))
+        return cls(folder, settings)
+
+    @property
+    def origin(self) -> str:
+        recipe, start = self.settings.recipe, self.settings.start
+        sources = {getattr(recipe, name).backbone.pretrained for name in LEARNED} - {""}
+        return f"model {self._start().model_id}" if start else ", ".join(sorted(sources)) or "nothing"
+
+    def train(self, device: torch.device, stages: Sequence[str] = LEARNED) -> None:
+        recipe = self.settings.recipe
+        if not (waiting := [name for name in stages if not self._weights(name).exists()]):
+            return
+        dataset = load_dataset(Path(self.settings.data), device)
+        for name in waiting:
+            torch.manual_seed(recipe.seed)
+            model = Model(recipe)
+            network, epochs = getattr(model, name), getattr(recipe, name).epochs
+            if self.settings.start or not epochs:
+                load_from_bundle(network, name, self._start())
+            else:
+                for trunk in network.children():
+                    if isinstance(trunk, ResNet):
+                        trunk.load_pretrained()
+            learned = [name]
+            if name == "embedder" and recipe.embedder.keypoints == "localizer":
+                self._load(model, "localizer")
+                learned.append("localizer")
+            if epochs:
+                model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+                fit(_LESSONS[name](model, dataset), self.folder / f"{name}.checkpoint.pt", device)
+            state = model.cpu().state_dict()
+            save_whole({k: v for k, v in state.items() if k.split(".")[0] in learned}, self._weights(name))
+
+    def model(self) -> Model:
+        """The trained networks. The embedder's stage may have gone on training the localizer."""
+        model = Model(self.settings.recipe)
+        for name in LEARNED:
+            self._load(model, name)
+        return model.eval()
+
+    def _load(self, model: Model, name: str) -> None:
+        if not self._weights(name).exists():
+            raise TrainingError(f"the {name} in {self.folder} is not trained yet: resume the run")
+        model.load_state_dict(torch.load(self._weights(name), weights_only=True), strict=False)
+
+    def _weights(self, name: str) -> Path:
+        return self.folder / f"{name}.pt"
+
+    def _start(self) -> Bundle:
+        return Bundle.open(None if self.settings.start == "default" else self.settings.start)

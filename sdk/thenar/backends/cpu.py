@@ -1,0 +1,39 @@
+"""ONNX Runtime on the CPU."""
+
+from typing import Any
+
+from thenar.bundle import GRAPHS, Bundle, Precision
+from thenar.geometry import Floats
+from thenar.image import Pixels
+
+
+class CpuBackend:
+    def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
+        self._finder, self._localizer, self._aligner, self._embedder = (
+            open_session(bundle.graph(name, precision), 1 if name == "aligner" else threads)
+            for name in GRAPHS
+        )
+
+    def find(self, photos: Pixels) -> Floats:
+        cells: Floats = self._finder.run(None, {"photos": photos})[0]
+        return cells
+
+    def localize(self, crops: Pixels) -> tuple[Floats, Floats]:
+        keypoints, seen = self._localizer.run(None, {"crops": crops})
+        return keypoints, seen
+
+    def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        palms, digits = self._aligner.run(None, {"crops": crops, "keypoints": keypoints})
+        palm, digit, palm_skin, digit_skin = self._embedder.run(None, {"palms": palms, "digits": digits})
+        return palm, digit, palm_skin, digit_skin
+
+
+def open_session(graph: bytes, threads: int) -> Any:
+    import onnxruntime  # Slow to import, and matching stored templates does without it.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Each graph has its own threads: left spinning, they take the cores from the next graph's.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

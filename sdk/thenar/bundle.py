@@ -1,0 +1,70 @@
+"""A model bundle: a folder with a manifest, ONNX graphs and a model card."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from thenar.errors import BundleError
+from thenar.geometry import FRAME, REGIONS
+
+Precision = Literal["int8", "fp32"]
+
+DEFAULT = Path(__file__).parent / "models" / "default"
+MANIFEST = "manifest.json"
+FORMAT = 1
+GRAPHS = ("finder", "localizer", "aligner", "embedder")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    model_id: str
+    crop_size: int
+    grey: bool
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
+        path = (DEFAULT if folder is None else Path(folder)) / MANIFEST
+        try:
+            manifest = json.loads(path.read_bytes())
+            if manifest["format"] != FORMAT:
+                raise BundleError(f"{path} has format {manifest['format']}; upgrade Thenar to read it")
+            if manifest["geometry"] != geometry():
+                raise BundleError(f"{path} describes other regions than this version of Thenar")
+            if manifest["model_id"] != model_id(manifest):
+                raise BundleError(f"{path} was changed after it was exported")
+            crops = manifest["preprocessing"]
+            return cls(path.parent, manifest["model_id"], crops["crop_size"], crops["grey"], manifest)
+        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+            raise BundleError(f"cannot read {path}: {error!r}") from error
+
+    def graph(self, name: str, precision: Precision) -> bytes:
+        """The ONNX file's content, checked against the manifest."""
+        path = self.folder / graph_file(name, precision)
+        try:
+            content, expected = path.read_bytes(), self.manifest["sha256"][path.name]
+        except (OSError, LookupError, TypeError) as error:
+            raise BundleError(f"cannot read {path}: {error!r}") from error
+        if hashlib.sha256(content).hexdigest() != expected:
+            raise BundleError(f"{path} is damaged: its SHA-256 is not the manifest's")
+        return content
+
+
+def graph_file(name: str, precision: Precision) -> str:
+    # The aligner has no weights to quantise, and its coordinates need FP32.
+    return "aligner.onnx" if name == "aligner" else f"{name}.{precision}.onnx"
+
+
+def geometry() -> dict[str, Any]:
+    regions = {r.name: {"size": list(r.size), "anchors": [*map(list, r.anchors)]} for r in REGIONS}
+    return {"regions": regions, "frame": FRAME.astype(float).round(5).tolist()}
+
+
+def model_id(manifest: dict[str, Any]) -> str:
+    """Covers all that changes a feature, and not how the graphs are written or quantised."""
+    parts = [manifest[key] for key in ("weights_sha256", "preprocessing", "geometry")]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,38 @@
+"""Everything that Thenar raises."""
+
+
+class ThenarError(Exception):
+    """The base of all Thenar's errors."""
+
+
+class ArgumentError(ThenarError, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class ImageError(ThenarError):
+    """The input is not a readable image."""
+
+
+class NoHandError(ThenarError):
+    """The image shows no usable palm. The message gives the reason."""
+
+
+class NotComparableError(ThenarError):
+    """Two templates have too little in common for a score to mean anything."""
+
+
+class ModelMismatchError(ThenarError):
+    """Templates from different models were compared."""
+
+
+class TemplateError(ThenarError):
+    """The bytes are not an intact template."""
+
+
+class BundleError(ThenarError):
+    """The folder is not an intact model bundle."""
+
+
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

@@ -1,0 +1,76 @@
+"""Cuts an upright square around a hand, at the resolution that a network wants."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from thenar.geometry import FRAME, Floats, side_of
+from thenar.image import Photo, Pixels
+
+# Bilinear sampling aliases once it steps over much more than one pixel at a time.
+_LONGEST_STEP = 1.6
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A turned square in a photo. In its crop, points run from -1 to 1 and the hand is a right."""
+
+    centre: NDArray[np.floating]
+    up: NDArray[np.floating]
+    """From the centre to the middle of the top edge."""
+    mirrored: bool
+
+    @classmethod
+    def around(cls, keypoints: Floats) -> "Frame":
+        centre, up = FRAME @ keypoints
+        return cls(centre, up, side_of(keypoints) == "left")
+
+    @property
+    def radius(self) -> float:
+        return math.hypot(*self.up)
+
+    @property
+    def axes(self) -> Floats:
+        x, y = self.up
+        sign = -1 if self.mirrored else 1
+        return np.array([[-y * sign, x * sign], [-x, -y]], dtype=np.float32)
+
+    def flipped(self) -> "Frame":
+        return replace(self, mirrored=not self.mirrored)
+
+    def to_photo(self, points: Floats) -> Floats:
+        return (points @ self.axes + self.centre).astype(np.float32)
+
+    def to_crop(self, points: Floats) -> Floats:
+        return ((points - self.centre) @ self.axes.T / self.radius**2).astype(np.float32)
+
+
+class Pyramid:
+    """A photo, and smoothed halvings of it that are made as crops need them."""
+
+    def __init__(self, photo: Photo) -> None:
+        self.photo = photo
+        self._levels = [photo.pixels]
+
+    def crop(self, frame: Frame, size: int, *, border: int = cv2.BORDER_CONSTANT) -> Pixels:
+        step = frame.axes * 2 / size
+        return self.sample(frame.centre - frame.axes.sum(axis=0), step, (size, size), border)
+
+    def sample(
+        self, corner: NDArray[np.floating], step: Floats, size: tuple[int, int], border: int
+    ) -> Pixels:
+        """Pixel (x, y) of the result, (width, height) in size, lies at `corner + (x, y) @ step`."""
+        reduction = self.photo.reduction
+        stride = max(math.hypot(*step[0]), math.hypot(*step[1])) / reduction
+        level = max(math.ceil(math.log2(stride / _LONGEST_STEP)), 0)
+        while len(self._levels) <= level:
+            self._levels.append(np.asarray(cv2.pyrDown(self._levels[-1])))
+        # OpenCV counts from the centre of the first pixel, which a halving leaves in place.
+        origin = (corner + step.sum(axis=0) / 2) / reduction - 0.5
+        matrix = np.column_stack([step.T / reduction, origin]) / 2**level
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        warped = cv2.warpAffine(self._levels[level], matrix, size, flags=flags, borderMode=border)
+        return np.asarray(warped)

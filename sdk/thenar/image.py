@@ -1,0 +1,127 @@
+"""Turns whatever the caller has into upright 8-bit RGB pixels."""
+
+import hashlib
+import io
+import os
+import stat
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from thenar.decoding import open_image
+from thenar.errors import ImageError
+from thenar.geometry import Floats
+
+Pixels = NDArray[np.uint8]
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any] | Image.Image
+
+MAX_PIXELS = 120_000_000
+MAX_FILE_BYTES = 1 << 30
+# No network uses more of a hand than this, and a hand spans a quarter of its photo or more.
+_HAND_PIXELS = 256
+_SMALLEST_SHARE = 4
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Pixels
+    """(rows, columns, 3), smaller than `size` by the factor `reduction`."""
+    size: tuple[int, int]
+    """The upright photo's full width and height."""
+    reduction: int
+    sha256: str
+
+    def contains(self, points: Floats) -> NDArray[np.bool_]:
+        x, y = points[..., 0], points[..., 1]
+        return (x >= 0) & (y >= 0) & (x <= self.size[0]) & (y <= self.size[1])
+
+
+def load(source: ImageSource, hand_span: float | None = None) -> Photo:
+    """Keeps only as many pixels as a hand needs; `hand_span` is its size, if that is known."""
+    try:
+        if isinstance(source, str | os.PathLike):
+            # Opening a pipe or a device could block for ever.
+            if not stat.S_ISREG(os.stat(source).st_mode):
+                raise ImageError("not a regular file")
+            with open(source, "rb") as stream:
+                return _from_stream(stream, hand_span)
+        if isinstance(source, bytes | bytearray | memoryview):
+            return _from_stream(io.BytesIO(source), hand_span)
+        if isinstance(source, np.ndarray):
+            source = _from_array(source)
+        if not isinstance(source, Image.Image):
+            raise ImageError(f"expected a path, bytes, array or PIL image, not {type(source).__name__}")
+        _check_size(*source.size)
+        image = _to_rgb(ImageOps.exif_transpose(source))
+        sha256 = hashlib.sha256(image.tobytes()).hexdigest()
+        reduction = _reduction(image.size, hand_span)
+        return Photo(np.asarray(image.reduce(reduction)), image.size, reduction, sha256)
+    # Decoders raise a dozen kinds of exception for damaged files.
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise ImageError(f"cannot read {name_of(source)}: {reason}") from error
+
+
+def name_of(source: ImageSource) -> str:
+    return repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the image"
+
+
+def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
+    if stream.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
+        raise ImageError(f"the file is over the limit of {MAX_FILE_BYTES:,} bytes")
+    stream.seek(0)
+    image = open_image(stream)
+    size = image.size
+    _check_size(*size)
+    reduction, decoded_at = _reduction(size, hand_span), 1
+    if image.format == "JPEG" and reduction > 1:
+        image.draft(None, (max(size[0] // reduction, 1), max(size[1] // reduction, 1)))
+        decoded_at = round(max(size) / max(image.size))
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+        size = size[::-1]
+    ImageOps.exif_transpose(image, in_place=True)
+    image = _to_rgb(image)
+    if reduction > decoded_at:
+        image = image.reduce(reduction // decoded_at)
+    stream.seek(0)
+    digest = hashlib.sha256()
+    while block := stream.read(1 << 18):
+        digest.update(block)
+    return Photo(np.asarray(image), size, max(reduction, decoded_at), digest.hexdigest())
+
+
+def _from_array(array: NDArray[Any]) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
+        raise ImageError(f"an array must be rows x columns x 1, 3 or 4, not {array.shape}")
+    _check_size(array.shape[1], array.shape[0])
+    if array.dtype.kind != "u" or array.itemsize > 2:
+        raise ImageError(f"an array must be uint8 or uint16, not {array.dtype}, whose range is unknown")
+    return Image.fromarray((array >> 8).astype(np.uint8) if array.itemsize == 2 else array)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):
+        image = _from_array(np.asarray(image))  # Pillow's own conversion clips at 255.
+    elif image.mode in ("I", "F"):
+        raise ImageError("32-bit pixels have no known range; save it with 8 or 16 bits")
+    if image.has_transparency_data:
+        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise ImageError(f"it has {width} x {height} pixels; the limit is 1 to {MAX_PIXELS:,}")
+
+
+def _reduction(size: tuple[int, int], hand_span: float | None) -> int:
+    """The largest power of two that leaves the hand enough pixels."""
+    span = min(hand_span, *size) if hand_span else min(size) / _SMALLEST_SHARE
+    return 1 << max(int(span / _HAND_PIXELS).bit_length() - 1, 0)
