@@ -32,7 +32,9 @@ def _train(options: argparse.Namespace) -> None:
     from thenar_export.recipe import load_recipe
     from thenar_export.training.run import Run, Settings
 
-    start = options.start if options.start in (None, "default") else str(Path(options.start).resolve())
+    start = (
+        options.start if options.start in (None, "default") else str(Path(options.start).resolve())
+    )
     settings = Settings(load_recipe(options.recipe), str(options.data.resolve()), start)
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -62,7 +64,9 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--data", type=Path, required=True, help="the folder of training photos")
     train.add_argument("--out", type=Path, required=True, help="the run's folder")
     train.add_argument("--start", metavar="BUNDLE", help="fine-tune this bundle, or 'default'")
-    train.add_argument("--stage", choices=["finder", "localizer", "embedder"], help="train only this")
+    train.add_argument(
+        "--stage", choices=["finder", "localizer", "embedder"], help="train only this"
+    )
 
     export = commands.add_parser("onnx", help="export a finished run as a bundle")
     export.set_defaults(command=_onnx)

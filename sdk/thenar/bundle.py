@@ -32,13 +32,17 @@ class Bundle:
         try:
             manifest = json.loads(path.read_bytes())
             if manifest["format"] != FORMAT:
-                raise BundleError(f"{path} has format {manifest['format']}; upgrade Thenar to read it")
+                raise BundleError(
+                    f"{path} has format {manifest['format']}; upgrade Thenar to read it"
+                )
             if manifest["geometry"] != geometry():
                 raise BundleError(f"{path} describes other regions than this version of Thenar")
             if manifest["model_id"] != model_id(manifest):
                 raise BundleError(f"{path} was changed after it was exported")
             crops = manifest["preprocessing"]
-            return cls(path.parent, manifest["model_id"], crops["crop_size"], crops["grey"], manifest)
+            return cls(
+                path.parent, manifest["model_id"], crops["crop_size"], crops["grey"], manifest
+            )
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise BundleError(f"cannot read {path}: {error!r}") from error
 

@@ -36,7 +36,9 @@ def embed_many(images: Iterable[ImageSource]) -> Iterator[Outcome]:
     return _recognizer().embed_many(images)
 
 
-def match(a: Template | ImageSource, b: Template | ImageSource, *, method: Method = "elastic") -> Match:
+def match(
+    a: Template | ImageSource, b: Template | ImageSource, *, method: Method = "elastic"
+) -> Match:
     """How alike two hands are. `method="cosine"` gives the paper's rigid score."""
     return matching.match(_template(a), _template(b), method)
 

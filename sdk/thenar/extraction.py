@@ -9,7 +9,17 @@ from thenar.backends import Backend
 from thenar.bundle import Bundle
 from thenar.errors import NoHandError
 from thenar.framing import Frame, Pyramid
-from thenar.geometry import DIGITS, KEYPOINTS, PALM, Box, Floats, Region, Side, side_of, spline_weights
+from thenar.geometry import (
+    DIGITS,
+    KEYPOINTS,
+    PALM,
+    Box,
+    Floats,
+    Region,
+    Side,
+    side_of,
+    spline_weights,
+)
 from thenar.image import Photo, Pixels
 from thenar.locating import confirm, locate
 from thenar.matching import MIN_OVERLAP, MIN_REGION_OVERLAP, REGION_SHARES
@@ -80,13 +90,17 @@ class Extractor:
             source_sha256=photo.sha256,
         )
 
-    def _maps(self, photo: Photo, crop: Pixels, in_crop: Floats, in_photo: Floats) -> tuple[Maps, Maps]:
+    def _maps(
+        self, photo: Photo, crop: Pixels, in_crop: Floats, in_photo: Floats
+    ) -> tuple[Maps, Maps]:
         if self.bundle.grey:
-            crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY))[..., None]
+            crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
         palm, digits, palm_skin, digit_skin = self.backend.describe(crop[None], in_crop[None])
 
         def shown(regions: tuple[Region, ...], features: Floats, skin: Floats) -> Maps:
-            cells = np.stack([spline_weights(r, skin.shape[1:]) @ in_photo[r.points] for r in regions])
+            cells = np.stack(
+                [spline_weights(r, skin.shape[1:]) @ in_photo[r.points] for r in regions]
+            )
             mask = photo.contains(cells).reshape(skin.shape) & (skin > _LEAST_SKIN_LOGIT)
             share = mask.mean(axis=(1, 2), keepdims=True)
             # A dense embedding module gives one cell for the whole region.

@@ -60,7 +60,11 @@ class Pyramid:
         return self.sample(frame.centre - frame.axes.sum(axis=0), step, (size, size), border)
 
     def sample(
-        self, corner: NDArray[np.floating], step: Floats, size: tuple[int, int], border: int
+        self,
+        corner: NDArray[np.floating],
+        step: NDArray[np.floating],
+        size: tuple[int, int],
+        border: int,
     ) -> Pixels:
         """Pixel (x, y) of the result, (width, height) in size, lies at `corner + (x, y) @ step`."""
         reduction = self.photo.reduction

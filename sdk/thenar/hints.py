@@ -13,7 +13,9 @@ _FARTHEST = 1e7
 def checked_box(box: ArrayLike) -> Box:
     x, y, width, height = _numbers("box", box, (4,)).tolist()
     if min(width, height) < 1:
-        raise ArgumentError(f"box is (x, y, width, height) in pixels, and {width} x {height} is empty")
+        raise ArgumentError(
+            f"box is (x, y, width, height) in pixels, and {width} x {height} is empty"
+        )
     return x, y, width, height
 
 

@@ -53,7 +53,9 @@ def load(source: ImageSource, hand_span: float | None = None) -> Photo:
         if isinstance(source, np.ndarray):
             source = _from_array(source)
         if not isinstance(source, Image.Image):
-            raise ImageError(f"expected a path, bytes, array or PIL image, not {type(source).__name__}")
+            raise ImageError(
+                f"expected a path, bytes, array or PIL image, not {type(source).__name__}"
+            )
         _check_size(*source.size)
         image = _to_rgb(ImageOps.exif_transpose(source))
         sha256 = hashlib.sha256(image.tobytes()).hexdigest()
@@ -101,7 +103,9 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
         raise ImageError(f"an array must be rows x columns x 1, 3 or 4, not {array.shape}")
     _check_size(array.shape[1], array.shape[0])
     if array.dtype.kind != "u" or array.itemsize > 2:
-        raise ImageError(f"an array must be uint8 or uint16, not {array.dtype}, whose range is unknown")
+        raise ImageError(
+            f"an array must be uint8 or uint16, not {array.dtype}, whose range is unknown"
+        )
     return Image.fromarray((array >> 8).astype(np.uint8) if array.itemsize == 2 else array)
 
 

@@ -55,21 +55,25 @@ def _candidates(backend: Backend, pyramid: Pyramid, box: Box | None) -> Iterator
     step = max(extent.min() / FINDER_SIZE, extent.max() / _LONGEST_SEARCH)
     width, height = (math.ceil(n / step / FINDER_STRIDE - 1e-6) * FINDER_STRIDE for n in extent)
     steps = np.eye(2, dtype=np.float32) * np.float32(step)
-    cells = backend.find(pyramid.sample(corner, steps, (width, height), cv2.BORDER_REPLICATE)[None])[0]
+    cells = backend.find(
+        pyramid.sample(corner, steps, (width, height), cv2.BORDER_REPLICATE)[None]
+    )[0]
 
     places = np.indices(cells.shape[1::-1]).T + 0.5
     centres = corner + (places + cells[..., Found.OFFSET]) * step * FINDER_STRIDE
     presence = cells[..., Found.PRESENCE].copy()
     if box is not None:
-        presence[((centres < box[:2]) | (centres > np.add(box[:2], box[2:]))).any(axis=-1)] = -np.inf
+        presence[
+            ((centres < box[:2]) | (centres > np.add(box[:2], box[2:]))).any(axis=-1)
+        ] = -np.inf
     for _ in range(_CANDIDATES):
         best = np.unravel_index(presence.argmax(), presence.shape)
         if presence[best] < _LEAST_PRESENCE:
             return
         radius = math.exp(cells[best][Found.LOG_RADIUS]) * step * FINDER_STRIDE
-        direction = cells[best][Found.DIRECTION]
-        up = direction * radius / (math.hypot(*direction) + 1e-9)
-        yield Frame(centres[best], up, bool(cells[best][Found.MIRRORED] > 0))
+        fingers, thumb = cells[best][Found.TO_FINGERS], cells[best][Found.TO_THUMB]
+        up = fingers * radius / (math.hypot(*fingers) + 1e-9)
+        yield Frame(centres[best], up, bool(fingers[0] * thumb[1] < fingers[1] * thumb[0]))
         presence[np.linalg.norm(centres - centres[best], axis=-1) < 0.7 * radius] = -np.inf
 
 
@@ -85,7 +89,9 @@ def _settle(backend: Backend, pyramid: Pyramid, frame: Frame) -> tuple[Floats, F
         better = Frame.around(keypoints)
         moved = max(math.dist(better.centre, frame.centre), math.dist(better.up, frame.up))
         doubt = min(seen[Seen.RIGHT_PALM], 1 - seen[Seen.RIGHT_PALM])
-        if seen[Seen.RIGHT_PALM] < 0.02 or (moved < _SETTLED * frame.radius and doubt < 1 - _SURE_OF_PALM):
+        if seen[Seen.RIGHT_PALM] < 0.02 or (
+            moved < _SETTLED * frame.radius and doubt < 1 - _SURE_OF_PALM
+        ):
             break
         frame = better
     return keypoints, seen

@@ -126,7 +126,9 @@ def _terms(first: _Batch, shifted: Floats | None, second: _Batch) -> Floats:
         by_shift = (shifted @ fixed).reshape(regions, cells, len(windows), -1).swapaxes(1, 2)
         product = (windows @ by_shift).max(axis=1).sum(axis=1).reshape(regions, count, -1)
     shown, energy = first.shown.swapaxes(1, 2), first.energy.swapaxes(1, 2)
-    return np.stack([product, energy @ second.shown, shown @ second.energy, shown @ second.shown / cells])
+    return np.stack(
+        [product, energy @ second.shown, shown @ second.energy, shown @ second.shown / cells]
+    )
 
 
 def _check(templates: list[Template], method: Method) -> None:

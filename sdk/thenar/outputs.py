@@ -13,9 +13,9 @@ class Found:
     PRESENCE = 0
     OFFSET = slice(1, 3)
     LOG_RADIUS = 3
-    DIRECTION = slice(4, 6)
-    MIRRORED = 6
-    CHANNELS = 7
+    TO_FINGERS = slice(4, 6)
+    TO_THUMB = slice(6, 8)
+    CHANNELS = 8
 
 
 class Seen(IntEnum):

@@ -75,7 +75,13 @@ class Recognizer:
             raise ArgumentError("give a box or keypoints, not both")
         area = None if box is None else checked_box(box)
         points = None if keypoints is None else checked_keypoints(keypoints)
-        span = max(area[2:]) if area else None if points is None else float(np.ptp(points, axis=0).max())
+        span = (
+            max(area[2:])
+            if area
+            else None
+            if points is None
+            else float(np.ptp(points, axis=0).max())
+        )
         with _naming(image):
             return self._extractor(self.threads).hand(load(image, span), side, area, points)
 

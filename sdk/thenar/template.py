@@ -16,7 +16,8 @@ Kind = Literal["hand", "palm"]
 Shape = tuple[int, int, int, int]
 
 MAX_BYTES = 12_000
-_MAGIC, _VERSION = b"THNR", 1
+MAGIC = b"THNR"
+_VERSION = 1
 _HEADER = struct.Struct("<4sHBB16s32s6H4f")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _SIDES: tuple[Side | None, ...] = (None, "left", "right")
@@ -45,7 +46,7 @@ class Template:
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> "Template":
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TemplateError(f"expected bytes, not {type(data).__name__}")
-        if bytes(data[:4]) != _MAGIC:
+        if bytes(data[:4]) != MAGIC:
             raise TemplateError("these bytes are not a Thenar template")
         if not _BODY < len(data) <= MAX_BYTES:
             raise TemplateError(f"the template is damaged: it has {len(data):,} bytes")
@@ -56,7 +57,9 @@ class Template:
         if version != _VERSION:
             raise TemplateError(f"the template has format {version}; upgrade Thenar to read it")
         shapes = template.shapes
-        possible = all(min(s) > 0 and max(s[1:3]) <= _MAX_CELLS_ACROSS and s[3] % 2 == 0 for s in shapes)
+        possible = all(
+            min(s) > 0 and max(s[1:3]) <= _MAX_CELLS_ACROSS and s[3] % 2 == 0 for s in shapes
+        )
         if kind >= len(_KINDS) or side >= len(_SIDES) or not possible or size(shapes) != len(data):
             raise TemplateError("the template is damaged: its header does not fit its content")
         return template
@@ -125,7 +128,7 @@ def pack(
     deviation = math.sqrt(float(np.einsum("i,i", features, features)) / values) or 1
     steps = (features * (_STEPS_PER_DEVIATION / deviation) + 8.5).clip(1, 15).astype(np.uint8)
     header = _HEADER.pack(
-        _MAGIC,
+        MAGIC,
         _VERSION,
         _KINDS.index(kind),
         _SIDES.index(side),
@@ -151,8 +154,13 @@ def unpack(templates: list[Template]) -> tuple[Maps, Maps]:
     steps = (pairs >> 4 | (pairs & 15) << 8).view(np.int8) - np.int8(8)
     split = math.prod(palm)
     return (
-        Maps(steps[:, :split].reshape(count, *palm), shown[:, :palm_cells].reshape(count, *palm[:3])),
-        Maps(steps[:, split:].reshape(count, *digits), shown[:, palm_cells:].reshape(count, *digits[:3])),
+        Maps(
+            steps[:, :split].reshape(count, *palm), shown[:, :palm_cells].reshape(count, *palm[:3])
+        ),
+        Maps(
+            steps[:, split:].reshape(count, *digits),
+            shown[:, palm_cells:].reshape(count, *digits[:3]),
+        ),
     )
 
 

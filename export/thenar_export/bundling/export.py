@@ -47,7 +47,9 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         store_kernels_in_half(proto)
         versions: dict[Precision, bytes] = {"fp32": proto.SerializeToString()}
         if name != "aligner":
-            batches = zip(*(p[_CHECKED:].split(_CALIBRATION_BATCH) for p in inputs[name]), strict=True)
+            batches = zip(
+                *(p[_CHECKED:].split(_CALIBRATION_BATCH) for p in inputs[name]), strict=True
+            )
             versions["int8"] = quantise(versions["fp32"], (_feed(graph, b) for b in batches))
         for precision, content in versions.items():
             file = bundle.graph_file(name, precision)
@@ -59,7 +61,9 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         shapes[name] = _shapes(versions["fp32"])
     palm, digits = (tuple(shapes["embedder"][f"{part}_features"][1:]) for part in ("palm", "digit"))
     if template.size((palm, digits)) > template.MAX_BYTES:
-        raise TrainingError(f"templates would exceed {template.MAX_BYTES} bytes: use fewer channels")
+        raise TrainingError(
+            f"templates would exceed {template.MAX_BYTES} bytes: use fewer channels"
+        )
 
     manifest: dict[str, Any] = {
         "format": bundle.FORMAT,

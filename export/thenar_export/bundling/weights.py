@@ -44,7 +44,9 @@ def load_from_bundle(network: nn.Module, name: str, bundle: Bundle) -> None:
         if unused := [key for key in stored if key.endswith(".weight")]:
             raise KeyError(unused[0])
     except (KeyError, RuntimeError) as error:
-        raise TrainingError(f"the {name} in {bundle.folder} does not fit the recipe: {error}") from error
+        raise TrainingError(
+            f"the {name} in {bundle.folder} does not fit the recipe: {error}"
+        ) from error
 
 
 def sha256_of(model: nn.Module) -> str:

@@ -29,7 +29,7 @@ def relight(pictures: Tensor, dice: Dice) -> Tensor:
 
 
 def photograph(pictures: Tensor, smallest: float, dice: Dice) -> Tensor:
-    """Blur, few pixels (down to `smallest` of the size), noise and compression; in order of harm."""
+    """Blur, noise, JPEG and fewer pixels: the last pictures keep only `smallest` of the size."""
     size, parts = pictures.shape[-1], pictures.chunk(6)
     taken = []
     for number, part in enumerate(parts):

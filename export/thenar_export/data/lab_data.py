@@ -49,7 +49,9 @@ def hands(folder: Path) -> Iterator[Labelled]:
                 _log.warning("left out %s: %s", path, error)
                 continue
             usable += 1
-            yield Labelled(path, f"{person} {side or side_of(keypoints)}", Seen.RIGHT_PALM, keypoints)
+            yield Labelled(
+                path, f"{person} {side or side_of(keypoints)}", Seen.RIGHT_PALM, keypoints
+            )
     if not usable:
         raise TrainingError(
             f"{folder} has no usable palm: expected labels.csv, a folder for each person, or img/"
@@ -85,7 +87,9 @@ def _points(row: dict[str, str], where: str) -> Floats:
     try:
         return np.asarray_chkfinite(cells, dtype=np.float32).reshape(-1, 2)
     except ValueError as error:
-        raise TrainingError(f"{where}: x0, y0 ... x41, y41 must all be numbers, or blank") from error
+        raise TrainingError(
+            f"{where}: x0, y0 ... x41, y41 must all be numbers, or blank"
+        ) from error
 
 
 def _from_ntu(folder: Path) -> Iterator[Entry]:

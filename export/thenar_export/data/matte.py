@@ -21,5 +21,7 @@ def matte(pictures: Tensor, distance: Tensor, slack: float) -> Tensor:
     wanted = (2 * inside.double() - 1).flatten(2)
     rule = torch.linalg.solve(features * known @ features.mT + ridge, features * known @ wanted.mT)
     vote = blur((rule.mT @ features).float().view_as(distance).clamp(-1, 1), 0.8)
-    evidence = resize(vote - 1.2 * (distance / slack) ** 3 - 0.3 * distance / slack, pictures.shape[-1])
+    evidence = resize(
+        vote - 1.2 * (distance / slack) ** 3 - 0.3 * distance / slack, pictures.shape[-1]
+    )
     return (0.5 + 2 * evidence).clamp(0, 1)

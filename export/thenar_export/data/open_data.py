@@ -36,14 +36,14 @@ def hands(folder: Path, split: str = "train") -> Iterator[Labelled]:
 
 
 def backgrounds(folder: Path) -> Iterator[Photo]:
-    """Rooms, faces and arms, with the hands painted out. Every fifth scene is left for measuring."""
+    """Rooms, faces and arms, with hands painted out. Every fifth scene is left for measuring."""
     for path in sorted((folder / "backgrounds").glob("*.jpg")):
         yield load(path)
     for number, row in enumerate(_rows(folder / "scenes" / "labels.csv")):
         if number % _HELD_OUT_SCENES:
             pixels = load(folder / "scenes" / row["file"]).pixels.copy()
             for _, x, y, width, height in json.loads(row["boxes"]):
-                corners = np.array([[y, x], [y + height, x + width]]) + [[-0.02], [0.02]]
+                corners = np.add([[y, x], [y + height, x + width]], [[-0.02], [0.02]])
                 (top, left), (bottom, right) = (corners.clip(0) * pixels.shape[:2]).astype(int)
                 pixels[top:bottom, left:right] = pixels[top, left:right]
             yield load(pixels)

@@ -63,7 +63,9 @@ def stage(
 
     def within_edge(nearest: float, farthest: float) -> Tensor:
         normal = heading(dice.uniform(0, 2 * math.pi, count))[..., None, None]
-        return x * normal[:, :1] + y * normal[:, 1:] < dice.uniform(nearest, farthest, count, 1, 1, 1)
+        return x * normal[:, :1] + y * normal[:, 1:] < dice.uniform(
+            nearest, farthest, count, 1, 1, 1
+        )
 
     in_frame = within_edge(0.3, 2.2) & within_edge(0.6, 2.5)
     spot, reach = dice.normal(0.35, count, 2, 1, 1), dice.uniform(0.08, 0.42, count, 2, 1, 1)
@@ -93,7 +95,9 @@ def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dic
         scenes = backgrounds[chosen] / 255
         up = heading(dice.uniform(0, 2 * math.pi, count) * dice.chance(0.5, count))
         axes = torch.stack([quarter_turn(up), -up], dim=1) * dice.uniform(0.2, 0.9, count, 1, 1)
-        points = lattice(size, dice.device) @ axes[:, None] + dice.uniform(-0.6, 0.6, count, 1, 1, 2)
+        points = lattice(size, dice.device) @ axes[:, None] + dice.uniform(
+            -0.6, 0.6, count, 1, 1, 2
+        )
         scenes = sample(grey(scenes) if channels == 1 else scenes, points, "reflection")
         scenes = scenes * dice.normal(0.15, count, channels, 1, 1).exp()
         busy = torch.where(some(0.85), scenes, busy)

@@ -22,6 +22,8 @@ def draw_photo(
         hand = ImageOps.mirror(hand)
     wall = to_bytes(dice.uniform(0.2, 0.7, 3, 1, 1) + 0.04 * dice.field(1, 1, 4, size, size)[0])
     photo = Image.fromarray(wall.permute(1, 2, 0).numpy())
-    hand = hand.rotate(dice.host.uniform(-8, 8), Image.Resampling.BICUBIC, translate=(0, size / 30))
+    hand = hand.rotate(
+        dice.host.uniform(-8, 8), Image.Resampling.BICUBIC, translate=(0, size // 30)
+    )
     photo.paste(hand, mask=hand)
     return photo

@@ -110,7 +110,9 @@ def back_skin(people: People, size: int, dice: Dice) -> Tensor:
     radius = (lengthwise.abs() ** 3 + crosswise.abs() ** 3).amin(dim=1, keepdim=True)
     nails = ((1 - radius) * 5).sigmoid()
     bare = torch.lerp(tone, constant((0.95, 0.76, 0.76), dice.device)[:, None, None], 0.65)
-    polish = torch.where(dice.chance(0.15, count, 1, 1, 1), dice.uniform(0, 1, count, 3, 1, 1), bare)
+    polish = torch.where(
+        dice.chance(0.15, count, 1, 1, 1), dice.uniform(0, 1, count, 3, 1, 1), bare
+    )
     rim = nails * (1 - nails) * dice.uniform(0.1, 0.9, count, 1, 1, 1)
     relief = 0.005 * tendons + 0.004 * veins - 0.002 * wrinkles
     return torch.cat([torch.lerp(colour, polish, nails) * (1 - rim), relief], dim=1)
@@ -126,7 +128,9 @@ def _across_digits(
     spans = digits.diff(dim=2)[:, :, bone]
     share = place - bone + dice.normal(slack, count, 5, len(places))
     middles = digits[:, :, bone] + spans * share[..., None] + dice.normal(0.005, *spans.shape)
-    halves = quarter_turn(F.normalize(spans, dim=-1)) * half_width + dice.normal(0.008, *spans.shape)
+    halves = quarter_turn(F.normalize(spans, dim=-1)) * half_width + dice.normal(
+        0.008, *spans.shape
+    )
     return arcs(middles, halves, dice.normal(0.12, *share.shape)).flatten(1, 2)
 
 

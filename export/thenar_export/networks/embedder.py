@@ -56,7 +56,9 @@ class Embedder(nn.Module):
         self.digit_trunk = ResNet(recipe.backbone, 1 if recipe.grey else 3)
         width = self.palm_trunk.outputs
         self.palm_head, self.finger_head, self.thumb_head = (
-            em_conv(width, recipe.channels) if recipe.module == "conv" else em_fc(width, size, dense)
+            em_conv(width, recipe.channels)
+            if recipe.module == "conv"
+            else em_fc(width, size, dense)
             for size, dense in ((PALM_SIZE, 512), (DIGIT_SIZE, 128), (DIGIT_SIZE, 128))
         )
         self.palm_skin, self.digit_skin = nn.Conv2d(width, 1, 1), nn.Conv2d(width, 1, 1)
@@ -66,7 +68,9 @@ class Embedder(nn.Module):
         palm = self.palm_trunk(self.scale(palms))
         strips = self.digit_trunk(self.scale(digits.flatten(0, 1)))
         by_digit = strips.unflatten(0, (-1, len(DIGITS)))
-        fingers = self.finger_head(by_digit[:, :-1].flatten(0, 1)).unflatten(0, (-1, len(DIGITS) - 1))
+        fingers = self.finger_head(by_digit[:, :-1].flatten(0, 1)).unflatten(
+            0, (-1, len(DIGITS) - 1)
+        )
         return Embedding(
             self.palm_head(palm),
             torch.cat([fingers, self.thumb_head(by_digit[:, -1])[:, None]], dim=1),

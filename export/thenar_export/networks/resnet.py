@@ -42,7 +42,9 @@ class Block(nn.Module):
             self.add_module(f"conv{number}", convolution)
             self.add_module(f"bn{number}", norm)
         reshapes = stride != 1 or inputs != self.outputs
-        self.downsample = _convolution(inputs, self.outputs, 1, stride) if reshapes else nn.Identity()
+        self.downsample = (
+            _convolution(inputs, self.outputs, 1, stride) if reshapes else nn.Identity()
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         shortcut: Tensor = self.downsample(x)

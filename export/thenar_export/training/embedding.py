@@ -57,7 +57,9 @@ class EmbedderLesson(Lesson):
 
     def begin_epoch(self, epoch: int, dice: Dice) -> None:
         self.epoch, count = epoch, self.settings.drawn
-        self.end_to_end = self.settings.keypoints == "localizer" and epoch > self.settings.unfreeze_after
+        self.end_to_end = (
+            self.settings.keypoints == "localizer" and epoch > self.settings.unfreeze_after
+        )
         self.model.localizer.eval().requires_grad_(False).head.requires_grad_(self.end_to_end)
         weight = self.real.weight.sum() * _DRAWN_SHARE / (1 - _DRAWN_SHARE) / max(count, 1)
         invented = drawn(count, Seen.RIGHT_PALM, 3, self.identities, dice)
@@ -168,7 +170,9 @@ def _as_other_hands(palms: Tensor, digits: Tensor, dice: Dice) -> tuple[Tensor, 
 
 
 def _per_cell(masks: Tensor) -> Tensor:
-    return F.avg_pool2d(masks.detach().flatten(0, 1), STRIDE).unflatten(0, masks.shape[:2]).clamp(0, 1)
+    return (
+        F.avg_pool2d(masks.detach().flatten(0, 1), STRIDE).unflatten(0, masks.shape[:2]).clamp(0, 1)
+    )
 
 
 def _shown(skin: Tensor, maps: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from thenar_export.data.invented import drawn, reposed
 from thenar_export.data.staging import View, Viewpoint, scenery, stage
 from thenar_export.dice import Dice
 from thenar_export.networks.model import Model
-from thenar_export.pixels import blur, heading, lattice, resize, to_bytes
+from thenar_export.pixels import blur, heading, lattice, quarter_turn, resize, to_bytes
 from thenar_export.training.lesson import Lesson, mixed_precision
 from thenar_export.training.losses import keypoint_loss
 
@@ -79,7 +79,9 @@ class FinderLesson(_Locating):
             found = self.model.finder(view.pictures).permute(0, 2, 3, 1)
 
         placed = torch.stack([at.centre, heading(at.angle) * at.radius[:, None]], dim=1)
-        frames = torch.where((seen == Seen.FIST)[:, None, None], placed, self.frame @ view.keypoints)
+        frames = torch.where(
+            (seen == Seen.FIST)[:, None, None], placed, self.frame @ view.keypoints
+        )
         centre, up = (frames * cells / 2)[:, None, None].unbind(3)
         radius = up.norm(dim=-1)
         offset = centre - lattice(cells, dice.device) * cells / 2
@@ -90,14 +92,14 @@ class FinderLesson(_Locating):
             weights = F.normalize(near, 1, dim=(1, 2))  # type: ignore[arg-type]
             return (errors * weights).sum() / count
 
-        mirrored = at.mirrored[:, None, None].expand_as(near).float()
-        side = F.binary_cross_entropy_with_logits(found[..., Found.MIRRORED], mirrored, reduction="none")
-        direction = found[..., Found.DIRECTION] - up / radius[..., None]
+        to_fingers = up / radius[..., None]
+        to_thumb = quarter_turn(to_fingers) * (1 - 2 * at.mirrored.float()).view(-1, 1, 1, 1)
+        side = (found[..., Found.TO_THUMB] - to_thumb).square().sum(dim=-1)
         return {
             "presence": 8 * F.binary_cross_entropy_with_logits(found[..., Found.PRESENCE], near),
             "centre": 2 * mean_near((found[..., Found.OFFSET] - offset).abs().sum(-1) / radius),
             "size": 2 * mean_near((found[..., Found.LOG_RADIUS] - radius.log()).abs()),
-            "angle": mean_near(direction.abs().sum(dim=-1)),
+            "angle": mean_near((found[..., Found.TO_FINGERS] - to_fingers).abs().sum(dim=-1)),
             "side": 0.4 * mean_near(side * (seen != Seen.FIST)[:, None, None]),
         }
 

@@ -21,7 +21,10 @@ def fit(lesson: Lesson, checkpoint: Path, device: torch.device) -> None:
     steps = recipe.steps or math.ceil(len(lesson.dataset.hands) / recipe.batch)
     lesson.to(device)
     optimizer = torch.optim.AdamW(
-        lesson.parameter_groups(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        lesson.parameter_groups(),
+        recipe.learning_rate,
+        weight_decay=recipe.weight_decay,
+        fused=True,
     )
     rates = [group["lr"] for group in optimizer.param_groups]
     if checkpoint.exists():

@@ -44,7 +44,8 @@ class IdentityLoss(nn.Module):
         ]
         if self.kind != "ce":
             terms += [
-                _TRIPLET_WEIGHT * batch_hard_triplet(part, identity, self.margin) for part in features
+                _TRIPLET_WEIGHT * batch_hard_triplet(part, identity, self.margin)
+                for part in features
             ]
         return torch.stack(terms).sum()
 

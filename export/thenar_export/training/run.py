@@ -1,6 +1,6 @@
 """A training run: a folder with its settings, its checkpoints and each stage's final weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,15 +9,20 @@ import torch
 
 from thenar.bundle import Bundle
 from thenar_export.bundling.weights import load_from_bundle
-from thenar_export.data.dataset import load_dataset
+from thenar_export.data.dataset import Dataset, load_dataset
 from thenar_export.networks.model import LEARNED, Model
 from thenar_export.networks.resnet import ResNet
 from thenar_export.recipe import Recipe, TrainingError
 from thenar_export.training.embedding import EmbedderLesson
+from thenar_export.training.lesson import Lesson
 from thenar_export.training.locating import FinderLesson, LocalizerLesson
 from thenar_export.training.loop import fit, save_whole
 
-_LESSONS = {"finder": FinderLesson, "localizer": LocalizerLesson, "embedder": EmbedderLesson}
+_LESSONS: dict[str, Callable[[Model, Dataset], Lesson]] = {
+    "finder": FinderLesson,
+    "localizer": LocalizerLesson,
+    "embedder": EmbedderLesson,
+}
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -35,7 +40,9 @@ class Run:
     @classmethod
     def open(cls, folder: Path) -> "Run":
         try:
-            return cls(folder, msgspec.json.decode((folder / "run.json").read_bytes(), type=Settings))
+            return cls(
+                folder, msgspec.json.decode((folder / "run.json").read_bytes(), type=Settings)
+            )
         except (OSError, msgspec.MsgspecError) as error:
             raise TrainingError(f"{folder} is not a training run: {error}") from error
 
@@ -52,7 +59,9 @@ class Run:
     def origin(self) -> str:
         recipe, start = self.settings.recipe, self.settings.start
         sources = {getattr(recipe, name).backbone.pretrained for name in LEARNED} - {""}
-        return f"model {self._start().model_id}" if start else ", ".join(sorted(sources)) or "nothing"
+        return (
+            f"model {self._start().model_id}" if start else ", ".join(sorted(sources)) or "nothing"
+        )
 
     def train(self, device: torch.device, stages: Sequence[str] = LEARNED) -> None:
         recipe = self.settings.recipe
@@ -77,7 +86,9 @@ class Run:
                 model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
                 fit(_LESSONS[name](model, dataset), self.folder / f"{name}.checkpoint.pt", device)
             state = model.cpu().state_dict()
-            save_whole({k: v for k, v in state.items() if k.split(".")[0] in learned}, self._weights(name))
+            save_whole(
+                {k: v for k, v in state.items() if k.split(".")[0] in learned}, self._weights(name)
+            )
 
     def model(self) -> Model:
         """The trained networks. The embedder's stage may have gone on training the localizer."""

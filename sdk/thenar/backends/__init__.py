@@ -18,5 +18,5 @@ class Backend(Protocol):
     def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Features of the palms and of the digits, then the logit that each of their cells is skin.
 
-        Features are (count, regions, rows, columns, channels); logits (count, regions, 16, 16 or 4).
+        Features are (count, regions, rows, columns, channels); logits have no channels.
         """

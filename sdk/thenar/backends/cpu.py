@@ -24,7 +24,9 @@ class CpuBackend:
 
     def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         palms, digits = self._aligner.run(None, {"crops": crops, "keypoints": keypoints})
-        palm, digit, palm_skin, digit_skin = self._embedder.run(None, {"palms": palms, "digits": digits})
+        palm, digit, palm_skin, digit_skin = self._embedder.run(
+            None, {"palms": palms, "digits": digits}
+        )
         return palm, digit, palm_skin, digit_skin
 
 

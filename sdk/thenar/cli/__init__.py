@@ -1,0 +1,36 @@
+"""The `thenar` command: parse, call, print."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from thenar import NoHandError, NotComparableError, ThenarError, __version__
+from thenar.cli import doctor, embed, match
+from thenar.cli.common import print_json
+
+FAILED, REFUSED = 1, 3
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="thenar", description="Recognise a hand in a photo.")
+    parser.add_argument("--version", action="version", version=f"thenar {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in (("match", match), ("embed", embed), ("doctor", doctor)):
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument(
+            "--model", metavar="FOLDER", help="a bundle other than the shipped one"
+        )
+        command.add_argument("--precision", choices=["int8", "fp32"], default="int8")
+        command.add_argument("--threads", type=int, help="default: the process's CPU allowance")
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except (ThenarError, OSError) as error:
+        if options.json:
+            print_json({"error": type(error).__name__, "message": str(error)})
+        print(f"thenar: {error}", file=sys.stderr)
+        return REFUSED if isinstance(error, NoHandError | NotComparableError) else FAILED
+    return 0

@@ -1,0 +1,36 @@
+"""What the commands share."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from thenar import Recognizer, Template
+
+
+def open_recognizer(options: Namespace) -> Recognizer:
+    return Recognizer(options.model, threads=options.threads, precision=options.precision)
+
+
+def summary(template: Template) -> dict[str, Any]:
+    keypoints = template.keypoints.astype(float).round(2)
+    return {
+        "kind": template.kind,
+        "side": template.side,
+        "box": [round(length, 2) for length in template.box],
+        "regions": template.regions,
+        "keypoints": [None if np.isnan(point).any() else point.tolist() for point in keypoints],
+        "model_id": template.model_id,
+        "source_sha256": template.source_sha256,
+    }
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def print_table(rows: dict[str, Any]) -> None:
+    width = max(map(len, rows))
+    for name, value in rows.items():
+        print(f"{name:<{width}}  {value}")

@@ -1,0 +1,140 @@
+import itertools
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+
+import thenar
+from conftest import BACK, PALM, SAME_HAND, STRANGER
+from thenar.allowance import cpu_allowance
+from thenar.bundle import DEFAULT, GRAPHS, Bundle
+
+
+def test_one_bad_item_costs_only_itself(template):
+    sources = [PALM, "missing.jpg", BACK, None, b"junk", PALM] * 4
+    outcomes = list(thenar.embed_many(sources))
+    assert [outcome.source for outcome in outcomes] == sources
+    kinds = [type(outcome.error).__name__ for outcome in outcomes[:5]]
+    assert kinds == ["NoneType", "ImageError", "NoHandError", "ImageError", "ImageError"]
+    assert [outcome.templates for outcome in outcomes] == [
+        [template],
+        [],
+        [],
+        [],
+        [],
+        [template],
+    ] * 4
+
+
+def test_embed_many_is_lazy():
+    taken = itertools.count()
+    with thenar.Recognizer(threads=2) as recognizer:
+        assert next(recognizer.embed_many(PALM for _ in taken)).templates
+    assert next(taken) <= 10
+
+
+def test_a_reused_buffer_gives_each_frames_own_template():
+    frames = [np.asarray(Image.open(path)) for path in (PALM, STRANGER, SAME_HAND)]
+    buffer = np.empty_like(frames[0])
+
+    def camera():
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    found = [outcome.templates for outcome in thenar.embed_many(camera())]
+    assert found == [[thenar.embed(frame)] for frame in frames]
+
+
+def test_threads_share_a_recognizer():
+    paths = [PALM, STRANGER, SAME_HAND] * 8
+    with thenar.Recognizer() as recognizer, ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(recognizer.embed, paths)) == [thenar.embed(path) for path in paths]
+    with pytest.raises(thenar.ThenarError, match="closed"):
+        recognizer.embed(PALM)
+
+
+def test_the_precisions_agree(template):
+    assert thenar.match(thenar.Recognizer(precision="fp32").embed(PALM), template).score > 0.95
+
+
+@pytest.mark.parametrize("options", [{"backend": "tpu"}, {"threads": 0}, {"precision": "fp4"}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(thenar.ArgumentError, match=next(iter(options))):
+        thenar.Recognizer(**options)
+
+
+def test_the_sdk_is_quiet_and_leaves_the_process_alone(tmp_path, picture):
+    import pillow_heif
+
+    pillow_heif.from_pillow(picture).save(tmp_path / "hand.heic")
+    program = f"""
+import logging, os, sys, cv2, PIL.Image, PIL.ImageFile
+def state():
+    return (dict(os.environ), cv2.getNumThreads(), PIL.Image.MAX_IMAGE_PIXELS,
+            "HEIF" in PIL.Image.OPEN, PIL.ImageFile.LOAD_TRUNCATED_IMAGES, logging.root.handlers[:])
+before = state()
+sys.addaudithook(lambda event, _: event.startswith(("socket.", "pickle.")) and os._exit(9))
+import thenar
+assert thenar.match({str(PALM)!r}, "hand.heic").score > 0.8
+assert state() == before and "torch" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_the_runtime_has_no_telemetry_uploader():
+    (library,) = Path(onnxruntime.__file__).parent.glob("capi/onnxruntime_pybind11_state*")
+    assert b"events.data.microsoft.com" not in library.read_bytes()
+
+
+def test_the_shipped_bundle_is_small_and_whole():
+    assert sum(path.stat().st_size for path in DEFAULT.iterdir()) <= 20_000_000
+    bundle = Bundle.open()
+    assert all(bundle.graph(name, precision) for name in GRAPHS for precision in ("fp32", "int8"))
+    assert bundle.model_id in (DEFAULT / "MODEL_CARD.md").read_text()
+
+
+def test_a_changed_bundle_is_refused(tmp_path):
+    folder = shutil.copytree(DEFAULT, tmp_path / "bundle")
+    (folder / "embedder.int8.onnx").write_bytes(b"other weights")
+    with pytest.raises(thenar.BundleError, match=r"embedder\.int8\.onnx is damaged"):
+        thenar.Recognizer(folder)
+    manifest = json.loads((folder / "manifest.json").read_text())
+    for change, reason in [
+        ({"preprocessing": {"crop_size": 200, "grey": True}}, "was changed"),
+        ({"format": 2}, "upgrade"),
+        ({"geometry": {}}, "other regions"),
+    ]:
+        (folder / "manifest.json").write_text(json.dumps(manifest | change))
+        with pytest.raises(thenar.BundleError, match=reason):
+            thenar.Recognizer(folder)
+    with pytest.raises(thenar.BundleError, match=r"manifest\.json"):
+        thenar.Recognizer(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu.max": "250000 100000"}, 2),
+        ({"pod/cpu.max": "50000 100000", "pod/job/cpu.max": "max 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_threads_follow_a_stand_in_cgroup(tmp_path, monkeypatch, files, expected):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": "0::/pod/job\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cpu_allowance(tmp_path) == expected

@@ -1,0 +1,63 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import thenar
+from thenar import Template
+
+
+def resealed(data, place, value):
+    content = bytearray(data[:-4])
+    content[place] = value
+    return bytes(content) + struct.pack("<I", zlib.crc32(content))
+
+
+def test_bytes_round_trip(template):
+    data = template.to_bytes()
+    assert len(data) <= 12_000
+    assert {Template.from_bytes(data), Template.from_bytes(bytearray(data))} == {template}
+    assert template.model_id == thenar.Recognizer().model_id
+    assert template.regions == ("palm", "little", "ring", "middle", "index", "thumb")
+
+
+def test_a_template_cannot_be_changed(template):
+    with pytest.raises(AttributeError):
+        template.side = "left"
+    with pytest.raises(ValueError, match="read-only"):
+        template.keypoints[0] = 0
+
+
+@given(st.data())
+def test_any_damage_is_refused(template, data):
+    content = bytearray(template.to_bytes())
+    place = data.draw(st.integers(0, len(content) - 1))
+    flipped = content.copy()
+    flipped[place] ^= data.draw(st.integers(1, 255))
+    for damaged in (flipped, content[:place], content + b"\0"):
+        with pytest.raises(thenar.TemplateError):
+            Template.from_bytes(damaged)
+
+
+@pytest.mark.parametrize(("place", "value"), [(6, 2), (7, 3), (56, 0), (58, 200), (60, 30)])
+def test_a_good_checksum_does_not_excuse_a_bad_header(template, place, value):
+    with pytest.raises(thenar.TemplateError, match="header"):
+        Template.from_bytes(resealed(template.to_bytes(), place, value))
+
+
+def test_a_later_format_asks_for_an_upgrade(template):
+    with pytest.raises(thenar.TemplateError, match="format 2; upgrade"):
+        Template.from_bytes(resealed(template.to_bytes(), 4, 2))
+
+
+def test_models_do_not_mix(template):
+    data = template.to_bytes()
+    foreign = Template.from_bytes(resealed(data, 8, data[8] ^ 1))
+    assert np.array_equal(foreign.keypoints, template.keypoints)
+    with pytest.raises(thenar.ModelMismatchError, match=foreign.model_id):
+        thenar.match(template, foreign)
+    with pytest.raises(thenar.ModelMismatchError):
+        thenar.score_matrix([template], [template, foreign])
