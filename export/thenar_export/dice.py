@@ -1,6 +1,7 @@
 """Seeded random tensors, made on the device that will use them."""
 
 import random
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -36,5 +37,15 @@ class Dice:
     def field(self, count: int, channels: int, cells: int, *size: int) -> Tensor:
         """Smooth noise of about unit deviation, with `cells` bumps across."""
         coarse = self.normal(1, count, channels, cells, cells)
-        smooth = F.interpolate(coarse, scale_factor=4, mode="bicubic")
-        return F.interpolate(smooth, size, mode="bilinear")
+        return (
+            _enlarger(cells, size[0], self.device)
+            @ coarse
+            @ _enlarger(cells, size[1], self.device).T
+        )
+
+
+@cache
+def _enlarger(cells: int, size: int, device: torch.device) -> Tensor:
+    """Bicubic interpolation along one axis as a matrix, which is far quicker to apply."""
+    identity = torch.eye(cells, device=device)[None, None]
+    return F.interpolate(identity, (size, cells), mode="bicubic")[0, 0]

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
+from onnx.numpy_helper import from_array, to_array
 from onnxruntime import quantization
 
 Feed = dict[str, NDArray[Any]]
@@ -43,7 +45,24 @@ def quantise(graph: bytes, feeds: Iterable[Feed]) -> bytes:
             weight_type=quantization.QuantType.QInt8,
             extra_options={"CalibMovingAverage": True, "ForceQuantizeNoInputCheck": True},
         )
-        return result.read_bytes()
+        model = onnx.load(result)
+        _round_evenly(model.graph, onnx.load(folded).graph)
+        return model.SerializeToString()
+
+
+def _round_evenly(graph: onnx.GraphProto, exact: onnx.GraphProto) -> None:
+    """Carry each weight's rounding error on to its neighbour.
+
+    Neighbouring inputs are alike, so errors that cancel within a kernel hardly reach its output.
+    """
+    tensors = {tensor.name: tensor for tensor in (*graph.initializer, *exact.initializer)}
+    for node in graph.node:
+        if node.op_type == "QLinearConv":
+            name, scale = node.input[3:5]
+            weights = to_array(tensors[name.removesuffix("_quantized")])
+            steps = weights.reshape(len(weights), -1) / to_array(tensors[scale]).reshape(-1, 1)
+            rounded = np.diff(steps.cumsum(axis=1, dtype=float).round(), prepend=0).clip(-64, 64)
+            tensors[name].CopyFrom(from_array(rounded.astype(np.int8).reshape(weights.shape), name))
 
 
 def _trunk_nodes(graph: onnx.GraphProto) -> list[str]:

@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from thenar_export.dice import Dice
 from thenar_export.drawing.strokes import ink, scattered
-from thenar_export.pixels import blur, grey
+from thenar_export.pixels import blur, grey, resize
 
 
 def flex(hands: Tensor, dice: Dice) -> Tensor:
@@ -13,19 +14,19 @@ def flex(hands: Tensor, dice: Dice) -> Tensor:
     count, size = len(hands), hands.shape[-1]
     colour = hands[:, :-1]
     level = (grey(colour) + 0.02).log()
-    lines = (level - blur(level, size / 80)).clamp(-0.3, 0.3)
+    lines = (level - resize(blur(F.avg_pool2d(level, 4), size / 360), size)).clamp(-0.3, 0.3)
 
     def each(low: float, high: float) -> Tensor:
         return dice.uniform(low, high, count, 1, 1, 1)
 
     strength = each(-0.45, 0.15) + 0.25 * dice.field(count, 1, 8, size, size)
-    slopes = torch.gradient(blur(lines, size / 250), dim=(2, 3))
-    relit = sum(slope * dice.normal(size / 300, count, 1, 1, 1) for slope in slopes)
+    slopes = torch.gradient(lines, dim=(2, 3))
+    relit = sum(slope * dice.normal(size / 400, count, 1, 1, 1) for slope in slopes)
     angles = dice.normal(1.5, count, 1) * dice.chance(0.5, count, 1) + dice.normal(0.4, count, 14)
     spots = dice.normal(0.22, count, 14, 2)
     spots[..., 1] += 0.3
     depth = dice.uniform(0, 1, count, 14) ** 2 * dice.uniform(-0.05, 0.18, count, 1).clamp(min=0)
-    folds = ink(scattered(spots, angles, 0.45, dice), depth, 0.006, size, dice)
+    folds = resize(ink(scattered(spots, angles, 0.45, dice), depth, 0.006, size // 2, dice), size)
     shading = dice.field(count, 1, 18, size, size) * each(0, 0.05)
     change = lines * strength.clamp(min=-0.9) + relit - folds + shading
     return torch.cat([colour * change.exp(), hands[:, -1:]], dim=1)

@@ -12,14 +12,14 @@ from thenar_export.drawing.render import render
 from thenar_export.drawing.skin import back_skin, palm_skin, random_people
 from thenar_export.pixels import to_bytes
 
-_CHUNK = 128
+# On a CPU, small batches stay in the cache.
+_CHUNK = {"cpu": 4, "cuda": 128}
 
 
 def drawn(count: int, seen: Seen, poses: int, first_identity: int, dice: Dice) -> list[Hands]:
     parts = []
-    for start in range(0, count, _CHUNK):
-        identity = first_identity + torch.arange(start, min(start + _CHUNK, count))
-        identity = identity.to(dice.device)
+    identities = first_identity + torch.arange(count, device=dice.device)
+    for identity in identities.split(_CHUNK[dice.device.type]) if count else ():
         people = random_people(dice, len(identity))
         skin = (back_skin if seen == Seen.BACK else palm_skin)(people, SIZE, dice)
         for _ in range(poses):
@@ -36,7 +36,7 @@ def reposed(hands: Hands, weights: Tensor, count: int, dice: Dice) -> list[Hands
     if not count or not weights.any():
         return []
     parts = []
-    for chosen in dice.weighted(weights, count).split(_CHUNK):
+    for chosen in dice.weighted(weights, count).split(_CHUNK[dice.device.type]):
         source = hands[chosen]
         skin = source.pictures / 255
         skin[:, 3] = 0

@@ -87,7 +87,7 @@ def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dic
     blotches = dice.field(count, channels, dice.host.choice([4, 8, 16, 32]), size, size)
     clutter = (blotches * dice.uniform(0.3, 6, count, 1, 1, 1)).sigmoid()
     clutter = torch.lerp(grey(clutter), clutter, dice.uniform(0, 1, count, 1, 1, 1))
-    noise = 0.5 + dice.normal(0.3, count, channels, size, size)
+    noise = 0.5 + dice.normal(0.3, 1, channels, size, size)
     busy = torch.where(some(0.1), noise, clutter)
     if len(backgrounds):
         # The first few are the only ones that are not rooms, so they are shown more often.

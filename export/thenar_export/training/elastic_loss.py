@@ -19,7 +19,8 @@ def elastic_terms(maps: Tensor, shown: Tensor) -> Tensor:
     """
     partners, windows = _plan(*maps.shape[-2:], maps.device)
     first, second = (maps * shown).flatten(3).permute(1, 3, 0, 2).chunk(2, dim=2)
-    shifted = F.pad(first, (0, 0, 0, 0, 0, 1))[:, partners]
+    shifted = F.pad(first, (0, 0, 0, 0, 0, 1)).index_select(1, partners.flatten())
+    shifted = shifted.unflatten(1, partners.shape)
     products = (shifted.flatten(2, 3) @ second.mT).unflatten(2, (len(windows), -1))
     pooled = windows.to(products.dtype) @ products.flatten(3).transpose(1, 2)
     elastic = pooled.amax(dim=1).float().sum(dim=1).unflatten(1, (first.shape[2], -1))

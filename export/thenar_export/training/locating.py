@@ -20,13 +20,12 @@ from thenar_export.pixels import blur, heading, lattice, quarter_turn, resize, t
 from thenar_export.training.lesson import Lesson, mixed_precision
 from thenar_export.training.losses import keypoint_loss
 
-_HELD_SIZE = 160
-
 
 class _Locating(Lesson):
-    def __init__(self, model: Model, dataset: Dataset, name: str) -> None:
+    def __init__(self, model: Model, dataset: Dataset, name: str, held_size: int) -> None:
         super().__init__(model, dataset, name)
-        self.real = _shrunk(dataset.hands)
+        self.held_size = held_size
+        self.real = self._shrunk(dataset.hands)
 
     def begin_epoch(self, epoch: int, dice: Dice) -> None:
         real, count = self.dataset.hands, self.recipe.drawn
@@ -41,7 +40,7 @@ class _Locating(Lesson):
             (0.09, drawn(count // 2, Seen.RIGHT_PALM, 1, 0, dice)),
             (0.07, drawn(count - count // 2, Seen.BACK, 1, 0, dice)),
         ]
-        groups = [(share, join([*map(_shrunk, parts)])) for share, parts in shares if parts]
+        groups = [(share, join([*map(self._shrunk, parts)])) for share, parts in shares if parts]
         self.hands = join(
             [replace(g, weight=share * F.normalize(g.weight.float(), 1, 0)) for share, g in groups]
         )
@@ -50,8 +49,12 @@ class _Locating(Lesson):
         """A batch of views, a few of them with no hand, and what each shows."""
         count = len(at.angle)
         hands = self.hands[dice.weighted(self.hands.weight, count)]
-        shrinkage = _HELD_SIZE / (size * at.radius)
-        pictures = blur(hands.pictures / 255, 0.4 * (shrinkage - 1.2).clamp(min=0))
+        pictures = hands.pictures / 255
+        if self.name == "finder":
+            # Its hands can be small, and would alias.
+            pictures = blur(
+                pictures, 0.4 * (self.held_size / (size * at.radius) - 1.2).clamp(min=0)
+            )
         # Skin is tinted apart from its background, so that neither predicts the other.
         pictures[:, :3] = (pictures[:, :3] + 1e-3) ** dice.uniform(-0.5, 0.35, count, 1, 1, 1).exp()
         behind = scenery(self.dataset.backgrounds, count, size, 3, dice)
@@ -61,12 +64,18 @@ class _Locating(Lesson):
         pictures = photograph(relight(pictures, dice), 0.5, dice)
         return view._replace(pictures=pictures), torch.where(empty, Seen.NOTHING, hands.seen)
 
+    def _shrunk(self, hands: Hands) -> Hands:
+        if hands.pictures.shape[-1] == self.held_size:
+            return hands
+        parts = [to_bytes(resize(part / 255, self.held_size)) for part in hands.pictures.split(32)]
+        return replace(hands, pictures=torch.cat(parts))
+
 
 class FinderLesson(_Locating):
     frame: Tensor
 
     def __init__(self, model: Model, dataset: Dataset) -> None:
-        super().__init__(model, dataset, "finder")
+        super().__init__(model, dataset, "finder", held_size=112)
         self.register_buffer("frame", torch.tensor(FRAME), False)
 
     def losses(self, dice: Dice) -> dict[str, Tensor]:
@@ -83,7 +92,7 @@ class FinderLesson(_Locating):
             (seen == Seen.FIST)[:, None, None], placed, self.frame @ view.keypoints
         )
         centre, up = (frames * cells / 2)[:, None, None].unbind(3)
-        radius = up.norm(dim=-1)
+        radius = up.norm(dim=-1).clamp(min=0.1)  # A view with no hand may have no frame.
         offset = centre - lattice(cells, dice.device) * cells / 2
         near = (-((offset.norm(dim=-1) / (0.55 + 0.25 * radius)) ** 4)).exp()
         near = near * (seen != Seen.NOTHING)[:, None, None]
@@ -106,7 +115,7 @@ class FinderLesson(_Locating):
 
 class LocalizerLesson(_Locating):
     def __init__(self, model: Model, dataset: Dataset) -> None:
-        super().__init__(model, dataset, "localizer")
+        super().__init__(model, dataset, "localizer", held_size=160)
 
     def losses(self, dice: Dice) -> dict[str, Tensor]:
         count = self.recipe.batch
@@ -129,10 +138,3 @@ class LocalizerLesson(_Locating):
             "keypoints": (errors * (seen == Seen.RIGHT_PALM)).mean(),
             "seen": 0.04 * F.cross_entropy(logits, seen, label_smoothing=0.01),
         }
-
-
-def _shrunk(hands: Hands) -> Hands:
-    if hands.pictures.shape[-1] == _HELD_SIZE:
-        return hands
-    parts = [to_bytes(resize(part / 255, _HELD_SIZE)) for part in hands.pictures.split(256)]
-    return replace(hands, pictures=torch.cat(parts))
