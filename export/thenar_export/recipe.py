@@ -10,7 +10,7 @@ from thenar.errors import ThenarError
 _BUILT_IN = Path(__file__).parent / "recipes"
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Rate = Annotated[float, msgspec.Meta(gt=0)]
-Loss = Literal["ce", "triplet", "joint", "jmf", "elastic"]
+Loss = Literal["ce", "triplet", "joint", "jmf", "elastic", "none"]
 
 
 class TrainingError(ThenarError):
@@ -41,9 +41,9 @@ class LocalizerStage(Stage, frozen=True, kw_only=True):
 
 
 class EmbedderStage(Stage, frozen=True, kw_only=True):
-    module: Literal["conv", "fc"]
-    channels: Annotated[int, msgspec.Meta(ge=2, le=36, multiple_of=2)]
-    crop_size: Annotated[int, msgspec.Meta(ge=64, le=1024)]
+    module: Literal["conv", "fc", "lines"]
+    channels: Annotated[int, msgspec.Meta(ge=4, le=36, multiple_of=4)]
+    crop_size: Annotated[int, msgspec.Meta(ge=128, le=1024)]
     grey: bool
     loss: Loss
     head_learning_rate: Rate

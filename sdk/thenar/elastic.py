@@ -1,53 +1,100 @@
-"""The plan of the elastic matcher, shared by scoring and by training.
+"""The elastic matcher's arithmetic, for NumPy arrays when scoring and for tensors when training.
 
 Two photos of a hand never align exactly, so a feature map is compared in overlapping windows, each
-at the shift that suits it best. A window sits midway between the two cells that it pairs, which
-makes the score the same whichever map comes first.
+at the shift that suits it best. Each map makes half of a shift, so their order does not matter.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from thenar.geometry import Floats
+from thenar.geometry import PALM_SIZE, Floats
 
-_WINDOW_SPACING = 4
-_WINDOW_SIGMA = 2.6
-_FAR_SHIFT_DISCOUNT = 0.2
+# In a region's pixels.
+_TILE = 16
+_PALM_REACH, _DIGIT_REACH = (16, 16), (16, 4)
+_WINDOWS_ALONG = 5
+_WINDOW_SIGMA = 15
+_FARTHEST_DISCOUNT = 0.12
+
+Array = Any
+# For an offset (down, right): (regions, tiles across, tiles down, count, a tile's values).
+Tiles = Callable[[int, int], Array]
 
 
 @dataclass(frozen=True)
 class Plan:
-    partners: NDArray[np.intp]
-    """(cells, shifts): the cell that each cell meets at each shift; `cells` means off the map."""
+    tile: int
+    """Cells along the side of a tile. Tiles are multiplied, then summed into windows."""
+    margin: tuple[int, int]
+    """Rows and columns of zeros that a map needs on each side."""
+    shifts: tuple[tuple[int, int], ...]
     windows: Floats
-    """(shifts, windows, cells): each cell's weight. With no shift, a cell's weights sum to one."""
+    """(shifts, windows, tiles). With no shift, a tile's weights sum to one."""
 
 
 @cache
-def plan(rows: int, columns: int) -> Plan:
-    """How to match maps of this many cells. With a single cell, it is a plain dot product."""
-    size = np.array([rows, columns])
-    # A finger slides along its length less than a palm's skin does, and hardly sideways.
-    reach = size * 3 // 16 if rows == columns else size // [8, 4]
-    cells = _lattice(size)
-    shifts = _lattice(2 * reach + 1) - reach
-    met = cells[:, None] + shifts
-    on_map = ((met >= 0) & (met < size)).all(axis=-1)
-    partners = np.where(on_map, met[..., 0] * columns + met[..., 1], len(cells))
+def plan(rows: int, columns: int, *, rigid: bool = False) -> Plan:
+    """For maps of this many cells. A rigid plan gives the plain dot product."""
+    cell = PALM_SIZE[0] // rows
+    tile = max(_TILE // cell, 1)
+    reach = np.array((0, 0) if rigid else _PALM_REACH if rows == columns else _DIGIT_REACH) // cell
+    shifts = _lattice(*2 * reach + 1) - reach
+    size, counts = (
+        np.array([columns, rows]) * cell,
+        (_WINDOWS_ALONG if rows == columns else 1, _WINDOWS_ALONG),
+    )
+    tiles = (_lattice(columns // tile, rows // tile) + 0.5) * tile * cell
+    centres = (_lattice(*counts) + 0.5) * size / counts
+    weights = np.exp(-((centres[:, None] - tiles) ** 2).sum(axis=-1) / (2 * _WINDOW_SIGMA**2))
+    # Tiny weights would become denormal floats, which are very slow to multiply.
+    weights = (weights / weights.sum(axis=0)).round(7)
+    discount = 1 - _FARTHEST_DISCOUNT * ((shifts * cell / _PALM_REACH[0]) ** 2).sum(axis=-1)
+    windows = (discount[:, None, None] * weights).astype(np.float32)
+    margin = (reach + 1) // 2
+    return Plan(tile, (margin[0], margin[1]), tuple(map(tuple, shifts.tolist())), windows)
 
-    counts = np.maximum(size // _WINDOW_SPACING, 1)
-    centres = (_lattice(counts) + 0.5) * size / counts - 0.5
-    midpoints = cells + shifts[:, None] / 2
-    distances = ((midpoints[:, None] - centres[:, None]) ** 2).sum(axis=-1)
-    windows = np.exp(-distances / (2 * _WINDOW_SIGMA**2))
-    windows /= windows.sum(axis=1, keepdims=True)
-    windows *= 1 - _FAR_SHIFT_DISCOUNT * (shifts**2).sum(axis=-1)[:, None, None] / 9
-    # Tiny weights become denormal floats, which are very slow to multiply.
-    return Plan(partners, np.where(windows < 1e-12, 0, windows).astype(np.float32))
+
+def elastic_product(
+    first: Tiles,
+    second: Tiles,
+    plan: Plan,
+    windows: Array,
+    maximum: Callable[[Array, Array], Array],
+) -> Array:
+    """For each region and pair of maps, the sum of each window's best product."""
+    best: Array = None
+    for (down, right), weights in zip(plan.shifts, windows, strict=True):
+        back = -(down // 2), -(right // 2)
+        products = first(*back) @ second(back[0] + down, back[1] + right).swapaxes(3, 4)
+        pooled = weights @ products.reshape(len(products), weights.shape[1], -1)
+        best = pooled if best is None else maximum(best, pooled)
+    return best.sum(1).reshape(len(products), *products.shape[3:])
 
 
-def _lattice(size: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.indices(tuple(size)).reshape(2, -1).T
+def tiles_of(maps: Array, plan: Plan) -> Tiles:
+    """From maps of (regions, count, rows, columns, channels), with the plan's margins."""
+    regions, count, height, width, channels = maps.shape
+    (top, left), line = plan.margin, plan.tile * channels
+
+    # Within an upright strip a tile is contiguous at any height, so only sideways offsets copy.
+    @cache
+    def strips(right: int) -> Array:
+        cut = maps[:, :, :, left + right : width - left + right].reshape(
+            regions, count, height, -1, line
+        )
+        return cut.swapaxes(2, 3).reshape(regions, count, -1, height * line)
+
+    @cache
+    def at(down: int, right: int) -> Array:
+        cut = strips(right)[..., (top + down) * line : (height - top + down) * line]
+        return cut.reshape(*cut.shape[:3], -1, plan.tile * line).swapaxes(1, 2).swapaxes(2, 3)
+
+    return at
+
+
+def _lattice(outer: int, inner: int) -> Array:
+    return np.indices((outer, inner)).reshape(2, -1).T

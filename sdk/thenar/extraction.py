@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from thenar.backends import Backend
+from thenar.backends import Backend, Cells
 from thenar.bundle import Bundle
 from thenar.errors import NoHandError
 from thenar.framing import Frame, Pyramid
@@ -52,7 +52,8 @@ class Extractor:
         frame = Frame.around(keypoints)
         if 2 * frame.radius < _SMALLEST_FRAME:
             raise NoHandError("the hand is too small in the photo to show its creases")
-        crop = pyramid.crop(frame, self.bundle.crop_size)
+        # A black edge would look like the same crease in every hand that the frame cuts.
+        crop = pyramid.crop(frame, self.bundle.crop_size, border=cv2.BORDER_REPLICATE)
         low, high = np.clip([keypoints.min(axis=0), keypoints.max(axis=0)], 0, photo.size).tolist()
         return pack(
             self._maps(photo, crop, frame.to_crop(keypoints), keypoints),
@@ -95,19 +96,22 @@ class Extractor:
     ) -> tuple[Maps, Maps]:
         if self.bundle.grey:
             crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
-        palm, digits, palm_skin, digit_skin = self.backend.describe(crop[None], in_crop[None])
-
-        def shown(regions: tuple[Region, ...], features: Floats, skin: Floats) -> Maps:
-            cells = np.stack(
-                [spline_weights(r, skin.shape[1:]) @ in_photo[r.points] for r in regions]
-            )
-            mask = photo.contains(cells).reshape(skin.shape) & (skin > _LEAST_SKIN_LOGIT)
-            share = mask.mean(axis=(1, 2), keepdims=True)
-            # A dense embedding module gives one cell for the whole region.
-            mask = share > 0.5 if features.shape[1] == 1 else mask & (share >= MIN_REGION_OVERLAP)
-            return Maps(features, mask)
-
-        maps = shown((PALM,), palm[0], palm_skin[0]), shown(DIGITS, digits[0], digit_skin[0])
+        palm, digits = self.backend.describe(crop[None], in_crop[None])
+        maps = _shown(palm, (PALM,), photo, in_photo), _shown(digits, DIGITS, photo, in_photo)
         if np.concatenate([m.shown.mean(axis=(1, 2)) for m in maps]) @ REGION_SHARES < MIN_OVERLAP:
             raise NoHandError("too little of a palm's skin shows")
         return maps
+
+
+def _shown(cells: Cells, regions: tuple[Region, ...], photo: Photo, keypoints: Floats) -> Maps:
+    """Keeps the cells that lie within the photo and look like skin."""
+    features, skin, baseline = (output[0] for output in cells)
+    centres = np.stack([spline_weights(r, skin.shape[1:]) @ keypoints[r.points] for r in regions])
+    mask = photo.contains(centres).reshape(skin.shape) & (skin > _LEAST_SKIN_LOGIT)
+    share = mask.mean(axis=(1, 2), keepdims=True)
+    baselines = (baseline * mask).mean(axis=(1, 2)) / np.maximum(share.ravel(), 1e-3)
+    if finer := features.shape[1] // skin.shape[1]:
+        mask = (mask & (share >= MIN_REGION_OVERLAP)).repeat(finer, axis=1).repeat(finer, axis=2)
+        return Maps(features, mask, baselines)
+    # A dense embedding module gives one cell for the whole region.
+    return Maps(features, share > 0.5, baselines)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.elastic import plan
+from thenar.elastic import elastic_product, plan, tiles_of
 from thenar.errors import ModelMismatchError, NotComparableError, check_choice
 from thenar.geometry import REGIONS, Floats
 from thenar.template import Maps, Template, unpack
@@ -21,13 +21,13 @@ MIN_REGION_OVERLAP = 0.3
 _AREAS = np.array([np.prod(region.size) for region in REGIONS], dtype=np.float32)
 REGION_SHARES: Floats = _AREAS / _AREAS.sum()
 # Templates a side that are compared at once: few enough for their products to stay in the cache.
-_SHIFTED, _FIXED = 8, 32
+_BLOCK = 48
 
 
 @dataclass(frozen=True)
 class Match:
     score: float
-    """At most 1; higher is more alike. It is neither a probability nor a verdict."""
+    """Near 0 for strangers and at most 1. It is neither a probability nor a verdict."""
     regions: dict[str, float]
     """The same for each region that both photos show."""
     overlap: float
@@ -35,16 +35,19 @@ class Match:
 
 
 class _Terms(NamedTuple):
-    """Each is (regions, first templates, second templates), or sums over the regions."""
+    """Each is (regions, first templates, second templates), or a sum over the regions."""
 
     product: Floats
+    expected: Floats
+    """The product that two strangers would have."""
     first_energy: Floats
     second_energy: Floats
     overlap: Floats
 
-    def cosine(self) -> Floats:
-        energy = np.maximum(self.first_energy * self.second_energy, 1)
-        return np.minimum(self.product / np.sqrt(energy), 1)
+    def score(self) -> Floats:
+        """The cosine, rescaled so that strangers average zero and identical maps still give one."""
+        most = np.sqrt(self.first_energy * self.second_energy)
+        return np.minimum((self.product - self.expected) / np.maximum(most - self.expected, 1), 1)
 
     def total(self) -> "_Terms":
         return _Terms(*(term.sum(axis=0) for term in self))
@@ -53,19 +56,29 @@ class _Terms(NamedTuple):
 class _Batch:
     """The palms or the digits of a few templates, laid out for matrix products."""
 
-    def __init__(self, maps: Maps) -> None:
+    def __init__(self, maps: Maps, method: Method) -> None:
         count, regions, rows, columns, channels = maps.features.shape
-        self.plan = plan(rows, columns)
-        by_cell = maps.features.reshape(count, regions, -1, channels).transpose(1, 2, 0, 3)
-        self.features = np.ascontiguousarray(by_cell, dtype=np.float32)
-        self.energy = np.einsum("rknc,rknc->rkn", self.features, self.features)
-        self.shown = maps.shown.reshape(count, regions, -1).transpose(1, 2, 0).astype(np.float32)
+        self.plan = plan(rows, columns, rigid=method == "cosine")
+        top, left = self.plan.margin
+        padded = np.zeros(
+            (regions, count, rows + 2 * top, columns + 2 * left, channels), np.float32
+        )
+        features = padded[:, :, top : top + rows, left : left + columns]
+        features[:] = maps.features.swapaxes(0, 1)
+        self.tiles = tiles_of(padded, self.plan)
+        self.energy = (np.square(features) @ np.ones(channels, np.float32)).reshape(
+            regions, count, -1
+        )
+        self.shown = maps.shown.reshape(count, regions, -1).swapaxes(0, 1).astype(np.float32)
+        self.baselines = maps.baselines.T * (method == "elastic")
 
-    def shifted(self) -> Floats:
-        """(regions, cells, shifts x templates, channels): what each cell meets at each shift."""
-        padded = np.pad(self.features, [(0, 0), (0, 1), (0, 0), (0, 0)])
-        met = padded.take(self.plan.partners, axis=1)
-        return met.reshape(*met.shape[:2], -1, met.shape[-1])
+    def against(self, other: "_Batch") -> Floats:
+        product = elastic_product(self.tiles, other.tiles, self.plan, self.plan.windows, np.maximum)
+        shown, energy = other.shown.swapaxes(1, 2), other.energy.swapaxes(1, 2)
+        energies = self.energy @ shown, self.shown @ energy
+        baseline = self.baselines[:, :, None] + other.baselines[:, None]
+        expected = baseline * np.sqrt(energies[0] * energies[1])
+        return np.stack([product, expected, *energies, self.shown @ shown / shown.shape[1]])
 
 
 def match(a: Template, b: Template, method: Method = "elastic") -> Match:
@@ -80,9 +93,9 @@ def match(a: Template, b: Template, method: Method = "elastic") -> Match:
         raise NotComparableError(
             f"the photos share {overlap:.0%} of a hand, and a score needs {MIN_OVERLAP:.0%}"
         )
-    scores = zip(REGIONS, terms.cosine().ravel().tolist(), terms.overlap.ravel(), strict=True)
+    scores = zip(REGIONS, terms.score().ravel().tolist(), terms.overlap.ravel(), strict=True)
     regions = {region.name: score for region, score, shared in scores if shared}
-    return Match(total.cosine().item(), regions, overlap)
+    return Match(total.score().item(), regions, overlap)
 
 
 def score_matrix(
@@ -90,13 +103,13 @@ def score_matrix(
 ) -> Floats:
     """NaN where `match` would raise NotComparableError."""
     if len(probes) > len(references):
-        # Shifting is the costly part, and either side can take it.
+        # The second side is laid out again for each block of the first.
         return np.ascontiguousarray(score_matrix(references, probes, method).T)
     _check([*probes, *references], method)
     scores = np.empty((len(probes), len(references)), dtype=np.float32)
     for place, terms in _compare(list(probes), list(references), method):
         total = terms.total()
-        scores[place] = np.where(total.overlap < MIN_OVERLAP, np.nan, total.cosine())
+        scores[place] = np.where(total.overlap < MIN_OVERLAP, np.nan, total.score())
     scores[_framing(probes)[:, None] != _framing(references)] = np.nan
     return scores
 
@@ -104,31 +117,14 @@ def score_matrix(
 def _compare(
     first: list[Template], second: list[Template], method: Method
 ) -> Iterator[tuple[tuple[slice, slice], _Terms]]:
-    for rows in _slices(len(first), _SHIFTED):
-        ours = [_Batch(maps) for maps in unpack(first[rows])]
-        shifted = [batch.shifted() if method == "elastic" else None for batch in ours]
-        for columns in _slices(len(second), _FIXED):
-            theirs = [_Batch(maps) for maps in unpack(second[columns])]
-            parts = [_terms(*each) for each in zip(ours, shifted, theirs, strict=True)]
-            terms = np.concatenate(parts, axis=1)
-            terms *= terms[3] >= MIN_REGION_OVERLAP
-            terms[3] *= REGION_SHARES[:, None, None]
+    for rows in _slices(len(first), _BLOCK):
+        ours = [_Batch(maps, method) for maps in unpack(first[rows])]
+        for columns in _slices(len(second), _BLOCK):
+            theirs = [_Batch(maps, method) for maps in unpack(second[columns])]
+            terms = np.hstack([a.against(b) for a, b in zip(ours, theirs, strict=True)])
+            terms *= terms[-1] >= MIN_REGION_OVERLAP
+            terms[-1] *= REGION_SHARES[:, None, None]
             yield (rows, columns), _Terms(*terms)
-
-
-def _terms(first: _Batch, shifted: Floats | None, second: _Batch) -> Floats:
-    regions, cells, count, _ = first.features.shape
-    fixed = np.ascontiguousarray(second.features.swapaxes(2, 3))
-    if shifted is None:
-        product = (first.features @ fixed).sum(axis=1)
-    else:
-        windows = first.plan.windows
-        by_shift = (shifted @ fixed).reshape(regions, cells, len(windows), -1).swapaxes(1, 2)
-        product = (windows @ by_shift).max(axis=1).sum(axis=1).reshape(regions, count, -1)
-    shown, energy = first.shown.swapaxes(1, 2), first.energy.swapaxes(1, 2)
-    return np.stack(
-        [product, energy @ second.shown, shown @ second.energy, shown @ second.shown / cells]
-    )
 
 
 def _check(templates: list[Template], method: Method) -> None:

@@ -21,8 +21,9 @@ _VERSION = 1
 _HEADER = struct.Struct("<4sHBB16s32s6H4f")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _SIDES: tuple[Side | None, ...] = (None, "left", "right")
-_BODY = _HEADER.size + KEYPOINTS * 8
-_MAX_CELLS_ACROSS = 16
+_BASELINES = _HEADER.size + KEYPOINTS * 8
+_BODY = _BASELINES + len(REGIONS) * 4
+_MAX_CELLS_ACROSS = 32
 # Features are rounded to whole steps from -7 to 7; this many steps to a deviation loses least.
 _STEPS_PER_DEVIATION = 3.0
 
@@ -34,6 +35,8 @@ class Maps(NamedTuple):
     """(regions, rows, columns, channels)"""
     shown: NDArray[np.bool_]
     """(regions, rows, columns)"""
+    baselines: Floats
+    """(regions,): two strangers' score in a region is, on average, the sum of their baselines."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -138,7 +141,8 @@ def pack(
         *box,
     )
     shown = np.packbits(np.concatenate([part.shown.ravel() for part in maps]))
-    body = [keypoints.astype("<f4"), shown, steps[0::2] * 16 + steps[1::2]]
+    baselines = np.concatenate([part.baselines for part in maps]).clip(-0.45, 0.45)
+    body = [keypoints.astype("<f4"), baselines.astype("<f4"), shown, steps[0::2] * 16 + steps[1::2]]
     return Template(_sealed(header + b"".join(part.tobytes() for part in body)))
 
 
@@ -152,15 +156,15 @@ def unpack(templates: list[Template]) -> tuple[Maps, Maps]:
     # Each byte widens to two: its high half, then its low half.
     pairs = rows[:, start:-4].astype("<u2")
     steps = (pairs >> 4 | (pairs & 15) << 8).view(np.int8) - np.int8(8)
-    split = math.prod(palm)
-    return (
-        Maps(
-            steps[:, :split].reshape(count, *palm), shown[:, :palm_cells].reshape(count, *palm[:3])
-        ),
-        Maps(
-            steps[:, split:].reshape(count, *digits),
-            shown[:, palm_cells:].reshape(count, *digits[:3]),
-        ),
+    baselines = rows[:, _BASELINES:_BODY].copy().view("<f4")
+
+    def part(shape: Shape, values: slice, places: slice, regions: slice) -> Maps:
+        features, mask = steps[:, values].reshape(count, *shape), shown[:, places]
+        return Maps(features, mask.reshape(features.shape[:-1]), baselines[:, regions])
+
+    ends = math.prod(palm), palm_cells, 1
+    return part(palm, *(slice(end) for end in ends)), part(
+        digits, *(slice(end, None) for end in ends)
     )
 
 

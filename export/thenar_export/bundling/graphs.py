@@ -11,6 +11,7 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 from torch.export import Dim
 
+from thenar_export.networks.embedder import Described
 from thenar_export.networks.model import Model
 
 OPSET = 18
@@ -40,9 +41,12 @@ class _Aligner(_Wrapper):
 
 
 class _Embedder(_Wrapper):
-    def forward(self, palms: Tensor, digits: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        palm, digit, palm_skin, digit_skin = self.network(palms, digits)
-        return palm.movedim(1, -1)[:, None], digit.movedim(2, -1), palm_skin, digit_skin[:, :, 0]
+    def forward(self, palms: Tensor, digits: Tensor) -> tuple[Tensor, ...]:
+        return tuple(
+            output
+            for features, skin, baseline in self.network(palms, digits)
+            for output in (features.movedim(2, -1), skin.flatten(1, 2), baseline.flatten(1, 2))
+        )
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Graph:
 
 
 def graphs_of(model: Model) -> dict[str, Graph]:
-    features = ("palm_features", "digit_features", "palm_skin", "digit_skin")
+    features = tuple(f"{part}_{name}" for part in ("palm", "digit") for name in Described._fields)
     return {
         "finder": Graph(_Finder(model.finder), ("photos",), ("cells",)),
         "localizer": Graph(_Localizer(model.localizer), ("crops",), ("keypoints", "seen")),

@@ -27,7 +27,7 @@ def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Input
         at = Viewpoint(dice.normal(0.04, count, 2), angle, radius, dice.chance(0, count))
         behind = scenery(dataset.backgrounds, count, size, 3, dice)
         view = stage(resize(hands.pictures / 255, size), hands.keypoints, at, behind, dice, bend=0)
-        pictures = photograph(relight(view.pictures, dice), 0.5, dice) * view.in_frame
+        pictures = photograph(relight(view.pictures, dice), 0.5, dice)
         return pictures[order], view.keypoints[order]
 
     def as_bytes(pictures: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from thenar_export.dice import Dice
-from thenar_export.pixels import grey, heading, lattice, quarter_turn, resize, sample
+from thenar_export.pixels import constant, grey, heading, lattice, quarter_turn, resize, sample
 
 
 class Viewpoint(NamedTuple):
@@ -23,7 +23,7 @@ class View(NamedTuple):
     pictures: Tensor
     keypoints: Tensor
     in_frame: Tensor
-    """Zero past the photo's edge, where the SDK's crops are black."""
+    """Zero past the photo's edge, where the localizer's crops are black."""
     uncovered: Tensor
 
 
@@ -101,7 +101,11 @@ def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dic
         scenes = sample(grey(scenes) if channels == 1 else scenes, points, "reflection")
         scenes = scenes * dice.normal(0.15, count, channels, 1, 1).exp()
         busy = torch.where(some(0.85), scenes, busy)
-    return torch.where(some(0.35), plain, busy).clamp(0, 1)
+    if channels == 3:
+        # Wood, sand and fur have the colour of skin.
+        skin = constant((1.25, 0.92, 0.75), dice.device)[:, None, None]
+        busy = torch.where(some(0.2), grey(busy) * skin, busy)
+    return torch.where(some(0.3), plain, busy).clamp(0, 1)
 
 
 def _inverse(matrices: Tensor) -> Tensor:

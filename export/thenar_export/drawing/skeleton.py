@@ -23,7 +23,8 @@ _AVERAGE = (
 # Each digit's angle from upright, thumb first, with the hand closed and with it spread wide.
 _CLOSED = (0.0, -0.04, 0.0, 0.03, 0.05)
 _SPREAD = (1.15, 0.38, 0.06, -0.2, -0.62)
-_HALF_WIDTHS = (0.085, 0.072, 0.072, 0.068, 0.062)
+# Inside the true edges, where what shows depends on the background and the neighbouring digit.
+_HALF_WIDTHS = (0.07, 0.058, 0.058, 0.055, 0.05)
 
 
 def digits_of(joints: Tensor) -> Tensor:
@@ -83,6 +84,6 @@ def keypoints_of(joints: Tensor) -> Tensor:
     centres = digits[:, :, :3].clone()
     centres[:, :, 0] = torch.lerp(digits[:, :, 0], digits[:, :, 1], 0.22)
     edges = torch.stack([centres - sideways, centres + sideways], dim=3).flatten(2, 3)
-    tips = digits[:, :, 3] + along[:, :, 2] * 0.6 * half_widths[..., None]
+    tips = digits[:, :, 3] + along[:, :, 2] * 0.5 * half_widths[..., None]
     outlines = torch.cat([edges, tips[:, :, None]], dim=2)
     return torch.cat([palm, outlines[:, 1:].flip(1).flatten(1, 2), outlines[:, 0, 2:]], dim=1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from thenar.elastic import plan
+from thenar.elastic import Plan, elastic_product, plan, tiles_of
 
 _SHARPNESS = 22.0
 
@@ -17,19 +17,16 @@ def elastic_terms(maps: Tensor, shown: Tensor) -> Tensor:
     Maps are (n, regions, channels, rows, columns) and `shown` (n, regions, 1, rows, columns).
     Gives (4, regions, n / 2, n / 2): elastic product, plain product and each side's energy.
     """
-    partners, windows = _plan(*maps.shape[-2:], maps.device)
-    first, second = (maps * shown).flatten(3).permute(1, 3, 0, 2).chunk(2, dim=2)
-    shifted = F.pad(first, (0, 0, 0, 0, 0, 1)).index_select(1, partners.flatten())
-    shifted = shifted.unflatten(1, partners.shape)
-    products = (shifted.flatten(2, 3) @ second.mT).unflatten(2, (len(windows), -1))
-    pooled = windows.to(products.dtype) @ products.flatten(3).transpose(1, 2)
-    elastic = pooled.amax(dim=1).float().sum(dim=1).unflatten(1, (first.shape[2], -1))
-    plain = torch.einsum("rkac,rkbc->rab", first, second).float()
-    with torch.autocast(maps.device.type, enabled=False):
-        first_shown, second_shown = shown.flatten(2).transpose(0, 1).float().chunk(2, dim=1)
-        first_energy = (first.float() ** 2).sum(dim=-1).mT @ second_shown.mT
-        second_energy = first_shown @ (second.float() ** 2).sum(dim=-1)
-    return torch.stack([elastic, plain, first_energy, second_energy])
+    layout, windows = _plan(*maps.shape[-2:], maps.device)
+    (top, left), maps = layout.margin, (maps * shown).permute(1, 0, 3, 4, 2)
+    padded = F.pad(maps, (0, 0, left, left, top, top))
+    ours, theirs = (tiles_of(half, layout) for half in padded.chunk(2, dim=1))
+    elastic = elastic_product(ours, theirs, layout, windows, torch.maximum)
+    first, second = maps.flatten(2).chunk(2, dim=1)
+    first_shown, second_shown = shown.flatten(2).transpose(0, 1).float().chunk(2, dim=1)
+    first_energy, second_energy = maps.square().sum(dim=-1).flatten(2).chunk(2, dim=1)
+    energies = first_energy @ second_shown.mT, first_shown @ second_energy.mT
+    return torch.stack([elastic, first @ second.mT, *energies])
 
 
 def elastic_loss(palm: Tensor, digits: Tensor) -> Tensor:
@@ -41,6 +38,22 @@ def elastic_loss(palm: Tensor, digits: Tensor) -> Tensor:
     for (elastic, _, first, second), weight in parts:
         total = total + weight * _contrast(elastic, first, second)
     return total
+
+
+def baseline_loss(terms: Tensor, baseline: Tensor, shown: Tensor) -> Tensor:
+    """Two strangers' score in a region should be the sum of their baselines there."""
+    elastic, _, first, second = terms.detach()
+    scores = (elastic / (first * second + 1).sqrt()).clamp(-1, 1)
+    shown = F.adaptive_avg_pool2d(
+        shown.flatten(0, 1).float(), (baseline.shape[3], baseline.shape[4])
+    ).view_as(baseline)
+    share = shown.mean(dim=(2, 3, 4))
+    ours, theirs = ((baseline * shown).mean(dim=(2, 3, 4)) / (share + 1e-3)).T.chunk(2, dim=1)
+    our_share, their_share = share.T.chunk(2, dim=1)
+    weight = (our_share[:, :, None] + their_share[:, None] - 1).relu()
+    weight = weight * (1 - torch.eye(len(weight[0]), device=weight.device))
+    errors = (ours[:, :, None] + theirs[:, None] - scores).square()
+    return (errors * weight).sum() / (weight.sum() + 1e-6)
 
 
 def _contrast(products: Tensor, first_energy: Tensor, second_energy: Tensor) -> Tensor:
@@ -58,6 +71,5 @@ def _contrast(products: Tensor, first_energy: Tensor, second_energy: Tensor) -> 
 
 
 @cache
-def _plan(rows: int, columns: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    shared = plan(rows, columns)
-    return torch.tensor(shared.partners, device=device), torch.tensor(shared.windows, device=device)
+def _plan(rows: int, columns: int, device: torch.device) -> tuple[Plan, Tensor]:
+    return plan(rows, columns), torch.tensor(plan(rows, columns).windows, device=device)

@@ -16,11 +16,11 @@ from thenar_export.data.hands import Hands, join
 from thenar_export.data.invented import drawn, reposed
 from thenar_export.data.staging import View, Viewpoint, scenery, stage
 from thenar_export.dice import Dice
-from thenar_export.networks.embedder import STRIDE, Embedding
+from thenar_export.networks.embedder import Described, Embedding
 from thenar_export.networks.model import Model
 from thenar_export.pixels import grey, resize
 from thenar_export.recipe import TrainingError
-from thenar_export.training.elastic_loss import elastic_loss, elastic_terms
+from thenar_export.training.elastic_loss import baseline_loss, elastic_loss, elastic_terms
 from thenar_export.training.lesson import Lesson, mixed_precision
 from thenar_export.training.losses import IdentityLoss, keypoint_loss
 
@@ -36,10 +36,10 @@ class EmbedderLesson(Lesson):
         self.identities = int(self.real.identity.max()) + 1
         if self.identities + self.settings.drawn < 2:
             raise TrainingError("the embedder needs photos of two hands or more")
-        if self.settings.loss not in ("elastic", "triplet") and self.settings.drawn:
+        if self.settings.loss in ("ce", "joint", "jmf") and self.settings.drawn:
             raise TrainingError("cross-entropy needs fixed identities: set embedder.drawn = 0")
         self.identity_loss = None
-        if self.settings.loss != "elastic":
+        if self.settings.loss not in ("elastic", "none"):
             self.identity_loss = IdentityLoss(
                 self.settings.loss, self.settings.margin, self._example(), self.identities
             )
@@ -76,34 +76,35 @@ class EmbedderLesson(Lesson):
         view = self._show(hands, dice)
         losses = {}
         if self.settings.keypoints == "localizer":
-            crops = resize(view.pictures, LOCALIZER_SIZE).expand(-1, 3, -1, -1)
+            crops = resize(view.pictures * view.in_frame, LOCALIZER_SIZE).expand(-1, 3, -1, -1)
             with mixed_precision(dice.device):
                 keypoints, _ = self.model.localizer(crops)
             if self.end_to_end:
                 losses["keypoints"] = keypoint_loss(keypoints, view.keypoints).mean()
         else:
             keypoints = _misplaced(view.keypoints, dice)
-        masks = [view.in_frame, view.in_frame & view.uncovered]
-        palms, digits = self.model.aligner(torch.cat([view.pictures, *masks], dim=1), keypoints)
-        if self.settings.degrade:
+        layers = torch.cat([view.pictures, view.uncovered], dim=1)
+        palms, digits = self.model.aligner(layers, keypoints)
+        if self.settings.loss == "elastic" and self.settings.degrade:
             palms, digits = _as_other_hands(palms, digits, dice)
         with mixed_precision(dice.device):
-            embedding = self.model.embedder(palms[:, :-2], digits[:, :, :-2])
-        embedding = Embedding(*(part.float() for part in embedding))
+            described = self.model.embedder(palms[:, :-1], digits[:, :, :-1])
+        embedding = Embedding(*(Described(*(part.float() for part in d)) for d in described))
 
-        palm_masks, digit_masks = _per_cell(palms[:, None, -2:]), _per_cell(digits[:, :, -2:])
-        palm_skin, digit_skin = palm_masks[:, :, 1:], digit_masks[:, :, 1:]
-        losses["skin"] = 0.5 * (
-            F.binary_cross_entropy_with_logits(embedding.palm_skin[:, None], palm_skin)
-            + F.binary_cross_entropy_with_logits(embedding.digit_skin, digit_skin)
-        )
+        terms, skin_losses, baseline_losses = [], [], []
+        for part, mask in zip(embedding, (palms[:, None, -1:], digits[:, :, -1:]), strict=True):
+            shown = _per_cell(mask, part.features) > 0.5
+            with torch.set_grad_enabled(self.settings.loss == "elastic"):
+                terms.append(elastic_terms(part.features, shown))
+            skin = _per_cell(mask, part.skin)
+            skin_losses.append(F.binary_cross_entropy_with_logits(part.skin, skin))
+            baseline_losses.append(baseline_loss(terms[-1], part.baseline, shown))
+        losses["skin"] = torch.stack(skin_losses).mean()
+        losses["baseline"] = 100 * torch.stack(baseline_losses).mean()
         if self.identity_loss:
             losses["identity"] = self.identity_loss(embedding, hands.identity, self.epoch)
-        else:
-            with mixed_precision(dice.device):
-                palm = elastic_terms(embedding.palm[:, None], _shown(palm_skin, embedding.palm))
-                rest = elastic_terms(embedding.digits, _shown(digit_skin, embedding.digits))
-            losses["elastic"] = elastic_loss(palm, rest)
+        elif self.settings.loss == "elastic":
+            losses["elastic"] = elastic_loss(*terms)
         return losses
 
     def _pairs(self, dice: Dice) -> Hands:
@@ -130,7 +131,7 @@ class EmbedderLesson(Lesson):
         pictures = flex(pictures, dice) if degrade else pictures
         view = stage(pictures, hands.keypoints, at, behind, dice, bend=0.011 * degrade)
         # A few views show no hand at all, so that the skin heads learn to refuse those too.
-        empty = dice.chance(0.015 * degrade, count, 1, 1, 1)
+        empty = dice.chance(0.06, count, 1, 1, 1)
         pictures = relight(torch.where(empty, behind, view.pictures), dice)
         if degrade:
             # References tend to be better photos than probes. Rolling unpairs their qualities.
@@ -138,7 +139,7 @@ class EmbedderLesson(Lesson):
             turn = dice.host.randrange(len(probes))
             probes = photograph(probes.roll(turn, 0), 0.27, dice).roll(-turn, 0)
             pictures = torch.cat([photograph(references, 0.5, dice), probes])
-        return view._replace(pictures=pictures * view.in_frame, uncovered=view.uncovered & ~empty)
+        return view._replace(pictures=pictures, uncovered=view.uncovered & ~empty)
 
     def _example(self) -> Embedding:
         channels, device = 1 if self.settings.grey else 3, self.real.pictures.device
@@ -169,12 +170,6 @@ def _as_other_hands(palms: Tensor, digits: Tensor, dice: Dice) -> tuple[Tensor, 
     return palms, torch.where(some(0.4, 1, 1, 1, 1), digits.flip(-1), digits)
 
 
-def _per_cell(masks: Tensor) -> Tensor:
-    return (
-        F.avg_pool2d(masks.detach().flatten(0, 1), STRIDE).unflatten(0, masks.shape[:2]).clamp(0, 1)
-    )
-
-
-def _shown(skin: Tensor, maps: Tensor) -> Tensor:
-    shares = F.adaptive_avg_pool2d(skin.flatten(0, 1), (maps.shape[-2], maps.shape[-1]))
-    return shares.unflatten(0, skin.shape[:2]) > 0.5
+def _per_cell(masks: Tensor, like: Tensor) -> Tensor:
+    shares = F.adaptive_avg_pool2d(masks.detach().flatten(0, 1), (like.shape[-2], like.shape[-1]))
+    return shares.unflatten(0, masks.shape[:2]).clamp(0, 1)

@@ -59,7 +59,7 @@ class _Locating(Lesson):
         pictures[:, :3] = (pictures[:, :3] + 1e-3) ** dice.uniform(-0.5, 0.35, count, 1, 1, 1).exp()
         behind = scenery(self.dataset.backgrounds, count, size, 3, dice)
         view = stage(pictures, hands.keypoints, at, behind, dice, bend=0.012)
-        empty = dice.chance(0.12, count)
+        empty = dice.chance(0.15, count)
         pictures = torch.where(empty[:, None, None, None], behind, view.pictures)
         pictures = photograph(relight(pictures, dice), 0.5, dice)
         return view._replace(pictures=pictures), torch.where(empty, Seen.NOTHING, hands.seen)

@@ -50,5 +50,5 @@ class IdentityLoss(nn.Module):
         return torch.stack(terms).sum()
 
     def _features(self, embedding: Embedding) -> list[Tensor]:
-        regions = [embedding.palm.flatten(1), *embedding.digits.flatten(2).unbind(1)]
+        regions = [region for part in embedding for region in part.features.flatten(2).unbind(1)]
         return [torch.cat(regions, dim=1), *(regions if self.kind == "jmf" else [])]

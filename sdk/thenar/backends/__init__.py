@@ -1,9 +1,19 @@
 """What runs the networks. Pictures are uint8, shaped (count, rows, columns, channels)."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from thenar.geometry import Floats
 from thenar.image import Pixels
+
+
+class Cells(NamedTuple):
+    """Each is (count, regions, rows, columns, ...). The features may have finer cells."""
+
+    features: Floats
+    skin: Floats
+    """The logit that a cell shows the palm side's skin."""
+    baseline: Floats
+    """A cell's part in the score that strangers get."""
 
 
 class Backend(Protocol):
@@ -15,8 +25,5 @@ class Backend(Protocol):
     def localize(self, crops: Pixels) -> tuple[Floats, Floats]:
         """Keypoints from -1 to 1, and the probability of each `Seen`."""
 
-    def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Features of the palms and of the digits, then the logit that each of their cells is skin.
-
-        Features are (count, regions, rows, columns, channels); logits have no channels.
-        """
+    def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Cells, Cells]:
+        """Aligns the six regions and embeds them: the palms, then the digits."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from thenar.backends import Cells
 from thenar.bundle import GRAPHS, Bundle, Precision
 from thenar.geometry import Floats
 from thenar.image import Pixels
@@ -22,12 +23,10 @@ class CpuBackend:
         keypoints, seen = self._localizer.run(None, {"crops": crops})
         return keypoints, seen
 
-    def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Cells, Cells]:
         palms, digits = self._aligner.run(None, {"crops": crops, "keypoints": keypoints})
-        palm, digit, palm_skin, digit_skin = self._embedder.run(
-            None, {"palms": palms, "digits": digits}
-        )
-        return palm, digit, palm_skin, digit_skin
+        outputs = self._embedder.run(None, {"palms": palms, "digits": digits})
+        return Cells(*outputs[:3]), Cells(*outputs[3:])
 
 
 def open_session(graph: bytes, threads: int) -> Any:

@@ -3,6 +3,7 @@
 import platform
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
+from itertools import chain
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def _run_each_graph(bundle: Bundle, backend: CpuBackend) -> None:
     outputs = [
         backend.find(blank(FINDER_SIZE)),
         *backend.localize(blank(LOCALIZER_SIZE)),
-        *backend.describe(blank(bundle.crop_size, 1 if bundle.grey else 3), keypoints),
+        *chain(*backend.describe(blank(bundle.crop_size, 1 if bundle.grey else 3), keypoints)),
     ]
     if not all(np.isfinite(output).all() for output in outputs):
         raise ThenarError(f"the model in {bundle.folder} gives numbers that are not finite")
