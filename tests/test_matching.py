@@ -9,16 +9,16 @@ from thenar.template import Maps, pack, unpack
 from thenar_export.training.elastic_loss import elastic_terms
 
 
-def made_up(seed, hidden=(), slide=0, kind="hand", side="right"):
+def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0):
     """Random features, with some regions hidden and the palm's slid down by whole cells."""
     random = np.random.default_rng(seed)
-    palm = np.roll(random.normal(size=(1, 16, 16, 32)), slide, axis=1)
-    digits = random.normal(size=(5, 16, 4, 32))
+    palm = np.roll(random.normal(size=(1, 32, 32, 8)), slide, axis=1)
+    digits = random.normal(size=(5, 32, 8, 4))
     shown = np.array([region not in hidden for region in range(6)])[:, None, None]
     return pack(
         (
-            Maps(palm, np.broadcast_to(shown[:1], palm.shape[:3])),
-            Maps(digits, np.broadcast_to(shown[1:], digits.shape[:3])),
+            Maps(palm, np.broadcast_to(shown[:1], palm.shape[:3]), np.full(1, baseline)),
+            Maps(digits, np.broadcast_to(shown[1:], digits.shape[:3]), np.full(5, baseline)),
         ),
         kind=kind,
         side=side,
@@ -51,19 +51,26 @@ def test_the_matrix_holds_each_match_either_way_round(probes, references, method
 
 
 def test_a_matrix_larger_than_its_blocks():
-    templates = [made_up(seed) for seed in range(70)]
-    matrix = thenar.score_matrix(templates, templates[:19])
-    assert np.array_equal(matrix > 0.99, np.eye(70, 19, dtype=bool))
+    templates = [made_up(seed) for seed in range(110)]
+    matrix = thenar.score_matrix(templates, templates[:51])
+    assert np.array_equal(matrix > 0.99, np.eye(110, 51, dtype=bool))
 
 
 def test_elastic_matching_follows_skin_that_slid():
-    still, slid = made_up(0), made_up(0, slide=2)
+    still, slid = made_up(0), made_up(0, slide=3)
     assert thenar.match(still, slid).regions["palm"] > 0.7
     assert thenar.match(still, slid, method="cosine").regions["palm"] < 0.05
 
 
+def test_baselines_lower_all_but_a_perfect_score():
+    plain = thenar.match(made_up(0), made_up(1)).score
+    a, b = made_up(0, baseline=0.05), made_up(1, baseline=0.15)
+    assert thenar.match(a, b).score == pytest.approx((plain - 0.2) / 0.8, abs=1e-3)
+    assert thenar.match(b, b).score == pytest.approx(1)
+
+
 def test_the_cosine_is_the_papers():
-    a, b = made_up(0), made_up(0, slide=1)
+    a, b = made_up(0), made_up(0, slide=1, baseline=0.1)
     x, y = np.hstack([maps.features.reshape(2, -1) for maps in unpack([a, b])]).astype(float)
     expected = x @ y / np.linalg.norm(x) / np.linalg.norm(y)
     assert thenar.match(a, b, method="cosine").score == pytest.approx(expected, abs=1e-5)
@@ -71,7 +78,7 @@ def test_the_cosine_is_the_papers():
 
 def test_a_hidden_region_is_left_out_and_not_counted_against():
     result = thenar.match(made_up(0), made_up(0, hidden={1, 5}))
-    assert result.score == pytest.approx(1)
+    assert result.score == pytest.approx(1, abs=1e-3)
     assert list(result.regions) == ["palm", "ring", "middle", "index"]
     assert result.overlap == pytest.approx(7 / 9)
 

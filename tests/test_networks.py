@@ -12,7 +12,7 @@ from thenar_export.data.staging import Viewpoint, stage
 from thenar_export.dice import Dice
 from thenar_export.drawing.photo import draw_photo
 from thenar_export.networks.aligner import Aligner
-from thenar_export.networks.embedder import Embedder, Embedding
+from thenar_export.networks.embedder import Described, Embedder, Embedding
 from thenar_export.pixels import lattice, sample
 from thenar_export.recipe import load_recipe
 from thenar_export.training.losses import IdentityLoss, batch_hard_triplet, keypoint_loss
@@ -24,8 +24,8 @@ def test_the_papers_features_and_sharing(module, features):
     result = embedder(
         torch.rand(1, 3, 128, 128), torch.rand(1, 1, 3, 128, 32).repeat(1, 5, 1, 1, 1)
     )
-    assert result.palm.numel() + result.digits.numel() == features
-    little, *fingers, thumb = result.digits[0]
+    assert sum(part.features.numel() for part in result) == features
+    little, *fingers, thumb = result.digits.features[0]
     assert all(torch.allclose(finger, little, atol=1e-5) for finger in fingers)
     assert not torch.allclose(thumb, little, atol=1e-3)
 
@@ -53,14 +53,15 @@ def test_the_triplet_loss_takes_the_hardest_pairs():
 
 def test_how_the_four_losses_are_made_up():
     torch.manual_seed(0)
-    embedding = Embedding(torch.randn(4, 8, 1, 1), torch.randn(4, 5, 3, 1, 1), None, None)
+    palm, digits = torch.randn(4, 1, 8, 1, 1), torch.randn(4, 5, 3, 1, 1)
+    embedding = Embedding(Described(palm, None, None), Described(digits, None, None))
     identity = torch.tensor([0, 1, 0, 1])
 
     def loss(kind, epoch=1):
         torch.manual_seed(0)
         return IdentityLoss(kind, 0.2, embedding, 2)(embedding, identity, epoch).item()
 
-    regions = [embedding.palm.flatten(1), *embedding.digits.flatten(2).unbind(1)]
+    regions = [palm.flatten(1), *digits.flatten(2).unbind(1)]
     triplets = [
         40 * batch_hard_triplet(f, identity, 0.2).item() for f in [torch.hstack(regions), *regions]
     ]

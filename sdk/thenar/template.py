@@ -128,7 +128,7 @@ def pack(
 ) -> Template:
     features = np.concatenate([(part.features * part.shown[..., None]).ravel() for part in maps])
     values = sum(int(part.shown.sum()) * part.features.shape[-1] for part in maps)
-    deviation = math.sqrt(float(np.einsum("i,i", features, features)) / values) or 1
+    deviation = math.sqrt(np.square(features, dtype=np.float32).sum() / max(values, 1)) or 1
     steps = (features * (_STEPS_PER_DEVIATION / deviation) + 8.5).clip(1, 15).astype(np.uint8)
     header = _HEADER.pack(
         MAGIC,

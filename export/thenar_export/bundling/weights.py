@@ -16,9 +16,9 @@ _PREFIX, _STORED = "network.", ".stored"
 
 def round_kernels(network: nn.Module) -> None:
     """To values that 16 bits hold exactly, so that storing them changes nothing."""
-    for weight in network.parameters():
+    for weight in network.state_dict().values():
         if weight.ndim == 4:
-            weight.data = weight.data.half().float().contiguous()
+            weight.copy_(weight.half())
 
 
 def store_kernels_in_half(proto: onnx.ModelProto) -> None:

@@ -71,15 +71,15 @@ class Baseline(nn.Module):
             nn.LeakyReLU(),
             nn.Conv2d(16, 1, 1),
         )
-        self.likeness = nn.Parameter(torch.full((regions, 1, 1, 1), 0.3)[None])
-        self.level = nn.Parameter(torch.zeros(1, regions, 1, 1, 1))
-        self.register_buffer("average", torch.zeros(1, regions, channels, *size))
+        self.likeness = nn.Parameter(torch.full((regions, 1, 1, 1), 0.3))
+        self.level = nn.Parameter(torch.zeros(regions, 1, 1, 1))
+        self.register_buffer("average", torch.zeros(regions, channels, *size))
 
     def forward(self, maps: Tensor) -> Tensor:
         """(n, regions, channels, rows, columns) -> one channel, with `stride` times fewer cells."""
         maps = maps.detach().float()
         if self.training:
-            self.average.lerp_(maps.mean(dim=0, keepdim=True), 0.01)
+            self.average.lerp_(maps.mean(dim=0), 0.01)
         common = (maps * self.average).mean(dim=2, keepdim=True).flatten(0, 1)
         common = F.avg_pool2d(common, self.stride).unflatten(0, (-1, maps.shape[1]))
         texture = self.texture(maps.flatten(0, 1)).unflatten(0, (-1, maps.shape[1]))

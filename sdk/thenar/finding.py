@@ -1,0 +1,53 @@
+"""Where in a photo a hand may be."""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from thenar.backends import Backend
+from thenar.framing import Frame, Pyramid
+from thenar.geometry import Box, Floats
+from thenar.outputs import FINDER_SIZE, FINDER_STRIDE, Found
+
+# The shorter side in pixels. The second search finds small hands that the first misses.
+_SEARCH_SIZES = (FINDER_SIZE, 2 * FINDER_SIZE)
+_LONGEST_ASPECT = 16
+_BOX_MARGIN = 1.3
+_CANDIDATES = 3
+_LEAST_PRESENCE = -3.0
+
+
+def candidates(backend: Backend, pyramid: Pyramid, box: Box | None) -> Iterator[Frame]:
+    """The finder's likeliest frames. Lazy, since the first is nearly always right."""
+    corner, extent = np.zeros(2), np.array(pyramid.photo.size, dtype=float)
+    if box is not None:
+        extent = np.full(2, max(box[2:]) * _BOX_MARGIN)
+        corner = np.add(box[:2], (box[2:] - extent) / 2)
+    for size in _SEARCH_SIZES:
+        step = max(extent.min(), extent.max() / _LONGEST_ASPECT) / size
+        cell = step * FINDER_STRIDE
+        width, height = (math.ceil(length / cell - 1e-6) * FINDER_STRIDE for length in extent)
+        view = pyramid.sample(corner, np.eye(2) * step, (width, height), cv2.BORDER_REPLICATE)
+        cells = backend.find(view[None])[0]
+        centres = corner + (np.indices(cells.shape[1::-1]).T + 0.5 + cells[..., Found.OFFSET]) * cell
+        if box is not None:
+            outside = (centres < box[:2]) | (centres > np.add(box[:2], box[2:]))
+            cells[outside.any(axis=-1), Found.PRESENCE] = -np.inf
+        yield from _peaks(cells, centres, cell)
+
+
+def _peaks(cells: Floats, centres: NDArray[np.floating], cell: float) -> Iterator[Frame]:
+    """Best first, each well away from those before it."""
+    presence = cells[..., Found.PRESENCE]
+    for _ in range(_CANDIDATES):
+        best = np.unravel_index(presence.argmax(), presence.shape)
+        if presence[best] < _LEAST_PRESENCE:
+            return
+        radius = math.exp(cells[best][Found.LOG_RADIUS]) * cell
+        fingers, thumb = cells[best][Found.TO_FINGERS], cells[best][Found.TO_THUMB]
+        up = fingers * radius / (math.hypot(*fingers) + 1e-9)
+        yield Frame(centres[best], up, bool(fingers[0] * thumb[1] < fingers[1] * thumb[0]))
+        presence[np.linalg.norm(centres - centres[best], axis=-1) < 0.7 * radius] = -np.inf
