@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from protocol import embed_set, trial
 
 import thenar
+from protocol import embed_set, trial
 from thenar import matching
 from thenar.template import Maps, pack, unpack
 
@@ -31,7 +31,7 @@ def hidden(template: thenar.Template, palm_share: float, kept: list[int]) -> the
     palm, digits = (Maps(*(part[0] for part in maps)) for maps in unpack([template]))
     palm.shown[:, round(palm_share * palm.shown.shape[1]) :] = False
     digits.shown[[digit not in kept for digit in range(5)]] = False
-    fields = ("kind", "side", "box", "keypoints", "model_id", "source_sha256")
+    fields = ("kind", "side", "box", "blur", "keypoints", "model_id", "source_sha256")
     return pack((palm, digits), **{name: getattr(template, name) for name in fields})
 
 
@@ -48,7 +48,8 @@ def main(folder: Path) -> None:
         print(
             f"{name:<17} {(4 * case[0] + len(case[1])) / 9:4.0%} of a hand: "
             f"rank-1 {result.rank1:.1%}, EER {result.eer:.1%}, "
-            f"strangers 1 in 1,000 {np.quantile(strangers, 0.999):.2f}, highest {strangers.max():.2f}"
+            f"strangers 1 in 1,000 {np.quantile(strangers, 0.999):.2f}, "
+            f"highest {strangers.max():.2f}"
         )
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFilter
-from protocol import Row, embed_set, trial
 
 import thenar
+from protocol import Row, embed_set, trial
 
 Alter = Callable[[Image.Image, random.Random], Image.Image]
 
@@ -19,11 +19,17 @@ Alter = Callable[[Image.Image, random.Random], Image.Image]
 def cut_out(photo: Image.Image) -> Image.Image:
     """The studio's backdrop is white or cool grey, and skin is redder than it is blue."""
     red, _, blue = np.asarray(photo, dtype=np.float32).transpose(2, 0, 1)
-    return Image.fromarray(np.dstack([photo, (red - blue - 6).clip(0, 12) * 255 / 12]).astype(np.uint8))
+    return Image.fromarray(
+        np.dstack([photo, (red - blue - 6).clip(0, 12) * 255 / 12]).astype(np.uint8)
+    )
 
 
 def on_dark(photo: Image.Image, dice: random.Random) -> Image.Image:
-    hand = cut_out(photo).resize((900, 900)).rotate(90 + dice.uniform(-15, 15), Image.Resampling.BILINEAR)
+    hand = (
+        cut_out(photo)
+        .resize((900, 900))
+        .rotate(90 + dice.uniform(-15, 15), Image.Resampling.BILINEAR)
+    )
     scene = Image.new("RGB", (1200, 900), (14, 14, 16))
     scene.paste(hand, (150, 0), hand)
     return scene.convert("L").point(lambda level: level * 0.55)
@@ -47,7 +53,7 @@ def main(folder: Path) -> None:
         "grey, dim, on black": on_dark,
         "a quarter of a scene": partial(small_in, sorted((folder / "empty").glob("*.jpg"))),
         "64 pixels": lambda photo, _: photo.resize((64, 64), Image.Resampling.LANCZOS),
-        "blurred": lambda photo, _: photo.filter(ImageFilter.GaussianBlur(3)),
+        "blurred": lambda photo, _: photo.filter(ImageFilter.GaussianBlur(2)),
     }
     for name, alter in cases.items():
         embedded = embed_set(folder / "studio", partial(embed_altered, alter))

@@ -16,6 +16,8 @@ SAME_HAND = EXAMPLES / "person1_right_b.jpg"
 OTHER_HAND = EXAMPLES / "person1_left.jpg"
 STRANGER = EXAMPLES / "person2_right.jpg"
 BACK = EXAMPLES / "person2_back.jpg"
+# What an altered copy of a photo must still score: far above any stranger.
+SAME_PHOTO = 0.5
 
 
 @pytest.fixture

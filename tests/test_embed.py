@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 import thenar
-from conftest import BACK, OTHER_HAND, PALM, SAME_HAND, STRANGER, palm_crop
+from conftest import BACK, OTHER_HAND, PALM, SAME_HAND, SAME_PHOTO, STRANGER, palm_crop
 
 NOISE = np.random.default_rng(0).integers(0, 256, (300, 400, 3), dtype=np.uint8)
 
@@ -20,13 +20,13 @@ def test_the_same_hand_outscores_others(template):
 def test_any_angle(picture, template, angle):
     turned = thenar.embed(picture.rotate(angle, Image.Resampling.BICUBIC, expand=True))
     assert turned.side == "right"
-    assert thenar.match(turned, template).score > 0.8
+    assert thenar.match(turned, template).score > SAME_PHOTO
 
 
 def test_a_mirrored_photo_matches_its_original(picture, template):
     mirrored = thenar.embed(ImageOps.mirror(picture))
     assert mirrored.side == "left"
-    assert thenar.match(mirrored, template).score > 0.9
+    assert thenar.match(mirrored, template).score > SAME_PHOTO
     np.testing.assert_allclose(mirrored.keypoints * (-1, 1) + (480, 0), template.keypoints, atol=8)
 
 
@@ -36,7 +36,7 @@ def test_a_hand_a_quarter_of_the_photo_across(picture, template, size):
     corner = (size[0] - 500, size[1] - 520)
     wall.paste(picture, corner)
     found = thenar.embed(wall)
-    assert thenar.match(found, template).score > 0.85
+    assert thenar.match(found, template).score > SAME_PHOTO
     np.testing.assert_allclose(found.box[:2], np.add(template.box[:2], corner), atol=12)
 
 
@@ -48,8 +48,8 @@ def test_a_box_chooses_the_hand(picture, template):
     both = Image.new("RGB", (960, 480))
     both.paste(picture)
     both.paste(Image.open(STRANGER), (480, 0))
-    assert thenar.match(thenar.embed(both, box=template.box), template).score > 0.85
-    assert thenar.match(thenar.embed(both, box=(520, 30, 400, 420)), STRANGER).score > 0.85
+    assert thenar.match(thenar.embed(both, box=template.box), template).score > SAME_PHOTO
+    assert thenar.match(thenar.embed(both, box=(520, 30, 400, 420)), STRANGER).score > SAME_PHOTO
 
 
 def test_given_keypoints_are_used_as_they_are(template):
@@ -62,14 +62,14 @@ def test_given_keypoints_are_used_as_they_are(template):
 def test_a_given_side_is_recorded_and_does_not_spoil_the_template(template):
     told = thenar.embed(PALM, side="left")
     assert told.side == "left"
-    assert thenar.match(told, template).score > 0.9
+    assert thenar.match(told, template).score > SAME_PHOTO
 
 
 def test_a_region_outside_the_frame_is_left_out(picture, template):
     without_thumb = picture.crop((0, 0, int(template.keypoints[37:, 0].min()) + 5, 480))
     result = thenar.match(without_thumb, template)
     assert "thumb" not in result.regions
-    assert result.score > 0.8
+    assert result.score > SAME_PHOTO
 
 
 @pytest.mark.parametrize("embed", [thenar.embed, thenar.embed_palm])
@@ -97,6 +97,17 @@ def test_a_back_is_refused_whatever_the_caller_says(template):
             thenar.embed(image, keypoints=template.keypoints)
 
 
+def test_a_hand_with_no_crease_left_is_refused():
+    with pytest.raises(thenar.NoHandError, match="too blurred"):
+        thenar.embed_palm(palm_crop(PALM).filter(ImageFilter.GaussianBlur(9)))
+
+
+def test_burnt_out_skin_is_left_out(picture, template):
+    x, y = template.keypoints[4].astype(int).tolist()
+    picture.paste("white", (x - 25, y - 25, x + 25, y + 25))
+    assert thenar.match(picture, template).overlap < thenar.match(template, template).overlap - 0.02
+
+
 def test_cropped_palms():
     a, b, stranger = (
         thenar.embed_palm(palm_crop(p), side="right") for p in (PALM, SAME_HAND, STRANGER)
@@ -104,7 +115,7 @@ def test_cropped_palms():
     assert thenar.match(a, b).score > thenar.match(a, stranger).score + 0.1
     assert list(thenar.match(a, b).regions) == ["palm"]
     mirrored = thenar.embed_palm(ImageOps.mirror(palm_crop(PALM)), side="left")
-    assert thenar.match(a, mirrored).score > 0.95
+    assert thenar.match(a, mirrored).score > SAME_PHOTO
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import thenar
-from conftest import PALM
+from conftest import PALM, SAME_PHOTO
 from thenar.image import load
 
 T = Image.Transpose
@@ -61,7 +61,7 @@ def test_each_format_gives_the_same_hand(picture, template, tmp_path, mode, kind
     path = tmp_path / "wrong extension, ü 手.txt"
     path.write_bytes(saved(picture.convert(mode), kind, **options))
     assert difference(load(path), picture.convert(mode)) < 3
-    assert thenar.match(path, template).score > 0.8
+    assert thenar.match(path, template).score > SAME_PHOTO
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
@@ -103,12 +103,19 @@ def test_what_is_transparent_does_not_show(picture):
     assert (load(saved(Image.new("P", (8, 8), 0), "PNG", transparency=0)).pixels == 255).all()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("exif", [b"rubbish!", b"II*\0\x08\0\0\0\x09\0cut short"])
+def test_damaged_metadata_does_not_matter(picture, exif):
+    assert difference(load(saved(picture, "JPEG", exif=b"Exif\0\0" + exif)), picture) < 3
+
+
 def test_a_file_name_need_not_be_text(tmp_path, template):
     path = tmp_path / os.fsdecode(b"\xff\n.jpg")
     path.write_bytes(PALM.read_bytes())
     assert thenar.embed(path) == template
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_truncated_file_is_refused_quietly(picture, kind, capfd):
     data = saved(picture, kind)
@@ -151,7 +158,7 @@ def test_a_hundred_megapixels_need_no_warning(picture, template, kind):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         large = thenar.embed(data)
-    assert thenar.match(large, template).score > 0.8
+    assert thenar.match(large, template).score > SAME_PHOTO
     np.testing.assert_allclose(large.keypoints / 10_000, template.keypoints / 480, atol=0.02)
 
 

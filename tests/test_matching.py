@@ -9,7 +9,7 @@ from thenar.template import Maps, pack, unpack
 from thenar_export.training.elastic_loss import elastic_terms
 
 
-def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0):
+def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0, blur=0.0):
     """Random features, with some regions hidden and the palm's slid down by whole cells."""
     random = np.random.default_rng(seed)
     palm = np.roll(random.normal(size=(1, 32, 32, 8)), slide, axis=1)
@@ -21,6 +21,7 @@ def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0):
             Maps(digits, np.broadcast_to(shown[1:], digits.shape[:3]), np.full(5, baseline)),
         ),
         kind=kind,
+        blur=blur,
         side=side,
         box=(0, 0, 1, 1),
         keypoints=np.zeros((42, 2)),
@@ -51,9 +52,9 @@ def test_the_matrix_holds_each_match_either_way_round(probes, references, method
 
 
 def test_a_matrix_larger_than_its_blocks():
-    templates = [made_up(seed) for seed in range(110)]
-    matrix = thenar.score_matrix(templates, templates[:51])
-    assert np.array_equal(matrix > 0.99, np.eye(110, 51, dtype=bool))
+    templates = [made_up(seed) for seed in range(140)]
+    matrix = thenar.score_matrix(templates, templates[:67])
+    assert np.array_equal(matrix > 0.99, np.eye(140, 67, dtype=bool))
 
 
 def test_elastic_matching_follows_skin_that_slid():
@@ -67,6 +68,14 @@ def test_baselines_lower_all_but_a_perfect_score():
     a, b = made_up(0, baseline=0.05), made_up(1, baseline=0.15)
     assert thenar.match(a, b).score == pytest.approx((plain - 0.2) / 0.8, abs=1e-3)
     assert thenar.match(b, b).score == pytest.approx(1)
+
+
+def test_blur_counts_only_as_far_as_both_photos_have_it():
+    sharp, blurred = made_up(0), made_up(0, blur=0.2)
+    plain = thenar.match(sharp, made_up(1)).score
+    assert thenar.match(blurred, made_up(1)).score == plain
+    both = thenar.match(blurred, made_up(1, blur=0.1)).score
+    assert both == pytest.approx((plain - 0.1) / 0.9, abs=1e-3)
 
 
 def test_the_cosine_is_the_papers():

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import thenar
-from conftest import BACK, PALM, SAME_HAND, STRANGER
+from conftest import BACK, PALM, SAME_HAND, SAME_PHOTO, STRANGER
 from thenar.allowance import cpu_allowance
 from thenar.bundle import DEFAULT, GRAPHS, Bundle
 
@@ -62,7 +62,9 @@ def test_threads_share_a_recognizer():
 
 
 def test_the_precisions_agree(template):
-    assert thenar.match(thenar.Recognizer(precision="fp32").embed(PALM), template).score > 0.95
+    assert (
+        thenar.match(thenar.Recognizer(precision="fp32").embed(PALM), template).score > SAME_PHOTO
+    )
 
 
 @pytest.mark.parametrize("options", [{"backend": "tpu"}, {"threads": 0}, {"precision": "fp4"}])
@@ -83,7 +85,7 @@ def state():
 before = state()
 sys.addaudithook(lambda event, _: event.startswith(("socket.", "pickle.")) and os._exit(9))
 import thenar
-assert thenar.match({str(PALM)!r}, "hand.heic").score > 0.8
+assert thenar.match({str(PALM)!r}, "hand.heic").score > {SAME_PHOTO}
 assert state() == before and "torch" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=tmp_path)

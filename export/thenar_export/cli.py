@@ -12,6 +12,8 @@ from thenar import ThenarError
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    # ONNX Runtime's quantiser advises a step that the export already takes.
+    logging.root.addFilter(lambda record: "pre-processing" not in record.getMessage())
     logging.getLogger("thenar_export").setLevel(logging.INFO)
     try:
         options.command(options)

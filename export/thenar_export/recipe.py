@@ -50,6 +50,7 @@ class EmbedderStage(Stage, frozen=True, kw_only=True):
     margin: float = 0.2
     degrade: bool
     keypoints: Literal["labels", "localizer"]
+    sharp_smoothness: float = 1.0
     unfreeze_after: Count = 20
 
 

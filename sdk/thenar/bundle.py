@@ -24,6 +24,7 @@ class Bundle:
     model_id: str
     crop_size: int
     grey: bool
+    sharp_smoothness: float
     manifest: dict[str, Any]
 
     @classmethod
@@ -39,9 +40,8 @@ class Bundle:
                 raise BundleError(f"{path} describes other regions than this version of Thenar")
             if manifest["model_id"] != model_id(manifest):
                 raise BundleError(f"{path} was changed after it was exported")
-            crops = manifest["preprocessing"]
             return cls(
-                path.parent, manifest["model_id"], crops["crop_size"], crops["grey"], manifest
+                path.parent, manifest["model_id"], manifest=manifest, **manifest["preprocessing"]
             )
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise BundleError(f"cannot read {path}: {error!r}") from error

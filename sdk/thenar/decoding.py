@@ -1,9 +1,14 @@
-"""Opens an image file by its content, whatever its name."""
+"""Opens an image file by its content, whatever its name, and turns it upright."""
 
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from PIL import (
     BmpImagePlugin,
+    ExifTags,
     GifImagePlugin,
     Image,
     ImageFile,
@@ -32,6 +37,16 @@ _READERS: dict[bytes | tuple[bytes, ...], type[ImageFile.ImageFile]] = {
     b"GIF8": GifImagePlugin.GifImageFile,
 }
 _HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_WARNINGS_LOCK = threading.Lock()
 
 
 def open_image(stream: IO[bytes]) -> Image.Image:
@@ -44,7 +59,8 @@ def open_image(stream: IO[bytes]) -> Image.Image:
     stream.seek(0)
     for signature, reader in _READERS.items():
         if start.startswith(signature):
-            return reader(stream)
+            with _quiet():
+                return reader(stream)
     if start[4:].startswith(_HEIF_BRANDS):
         from pillow_heif import HeifImageFile  # Slow to import, and seldom needed.
 
@@ -52,3 +68,20 @@ def open_image(stream: IO[bytes]) -> Image.Image:
     if not start:
         raise ImageError("the file is empty")
     raise ImageError("not a JPEG, PNG, WebP, HEIC, TIFF, BMP or GIF image")
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """Decodes the pixels. Unlike `ImageOps.exif_transpose`, it survives damaged metadata."""
+    image.load()
+    turn = None
+    with suppress(Exception), _quiet():
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Pillow warns of damaged metadata, which the pixels do not need."""
+    with _WARNINGS_LOCK, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield

@@ -5,30 +5,26 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from thenar.backends import Backend, Cells
+from thenar.backends import Backend
 from thenar.bundle import Bundle
 from thenar.errors import NoHandError
 from thenar.framing import Frame, Pyramid
 from thenar.geometry import (
-    DIGITS,
     KEYPOINTS,
     PALM,
     Box,
     Floats,
-    Region,
     Side,
     side_of,
-    spline_weights,
 )
 from thenar.image import Photo, Pixels
 from thenar.locating import confirm, locate
-from thenar.matching import MIN_OVERLAP, MIN_REGION_OVERLAP, REGION_SHARES
 from thenar.template import Maps, Template, pack
+from thenar.usable import checked_blur, usable_maps
 
 # Below these sizes in pixels, no crease is left to compare.
 _SMALLEST_FRAME = 48
 _SMALLEST_PALM = 32
-_LEAST_SKIN_LOGIT = -0.5
 _OFF_CROP = 9.0
 
 
@@ -55,8 +51,10 @@ class Extractor:
         # A black edge would look like the same crease in every hand that the frame cuts.
         crop = pyramid.crop(frame, self.bundle.crop_size, border=cv2.BORDER_REPLICATE)
         low, high = np.clip([keypoints.min(axis=0), keypoints.max(axis=0)], 0, photo.size).tolist()
+        maps = self._maps(photo, crop, frame.to_crop(keypoints), keypoints)
         return pack(
-            self._maps(photo, crop, frame.to_crop(keypoints), keypoints),
+            maps,
+            blur=checked_blur(maps, self.bundle.sharp_smoothness),
             kind="hand",
             side=side or side_of(keypoints),
             box=(low[0], low[1], high[0] - low[0], high[1] - low[1]),
@@ -81,8 +79,10 @@ class Extractor:
         crop = np.pad(crop, [(0, size - rows), (0, size - columns), (0, 0)])
         in_crop = np.full_like(keypoints, _OFF_CROP)
         in_crop[PALM.points] = 2 * anchors * rows / size - 1
+        maps = self._maps(photo, crop, in_crop, keypoints)
         return pack(
-            self._maps(photo, crop, in_crop, keypoints),
+            maps,
+            blur=checked_blur(maps, self.bundle.sharp_smoothness),
             kind="palm",
             side=side,
             box=(0, 0, width, height),
@@ -97,21 +97,4 @@ class Extractor:
         if self.bundle.grey:
             crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
         palm, digits = self.backend.describe(crop[None], in_crop[None])
-        maps = _shown(palm, (PALM,), photo, in_photo), _shown(digits, DIGITS, photo, in_photo)
-        if np.concatenate([m.shown.mean(axis=(1, 2)) for m in maps]) @ REGION_SHARES < MIN_OVERLAP:
-            raise NoHandError("too little of a palm's skin shows")
-        return maps
-
-
-def _shown(cells: Cells, regions: tuple[Region, ...], photo: Photo, keypoints: Floats) -> Maps:
-    """Keeps the cells that lie within the photo and look like skin."""
-    features, skin, baseline = (output[0] for output in cells)
-    centres = np.stack([spline_weights(r, skin.shape[1:]) @ keypoints[r.points] for r in regions])
-    mask = photo.contains(centres).reshape(skin.shape) & (skin > _LEAST_SKIN_LOGIT)
-    share = mask.mean(axis=(1, 2), keepdims=True)
-    baselines = (baseline * mask).mean(axis=(1, 2)) / np.maximum(share.ravel(), 1e-3)
-    if finer := features.shape[1] // skin.shape[1]:
-        mask = (mask & (share >= MIN_REGION_OVERLAP)).repeat(finer, axis=1).repeat(finer, axis=2)
-        return Maps(features, mask, baselines)
-    # A dense embedding module gives one cell for the whole region.
-    return Maps(features, share > 0.5, baselines)
+        return usable_maps(palm, digits, photo, in_photo)

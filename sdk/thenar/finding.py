@@ -32,7 +32,9 @@ def candidates(backend: Backend, pyramid: Pyramid, box: Box | None) -> Iterator[
         width, height = (math.ceil(length / cell - 1e-6) * FINDER_STRIDE for length in extent)
         view = pyramid.sample(corner, np.eye(2) * step, (width, height), cv2.BORDER_REPLICATE)
         cells = backend.find(view[None])[0]
-        centres = corner + (np.indices(cells.shape[1::-1]).T + 0.5 + cells[..., Found.OFFSET]) * cell
+        centres = (
+            corner + (np.indices(cells.shape[1::-1]).T + 0.5 + cells[..., Found.OFFSET]) * cell
+        )
         if box is not None:
             outside = (centres < box[:2]) | (centres > np.add(box[:2], box[2:]))
             cells[outside.any(axis=-1), Found.PRESENCE] = -np.inf

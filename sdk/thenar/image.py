@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 
-from thenar.decoding import open_image
+from thenar.decoding import open_image, upright
 from thenar.errors import ImageError
 from thenar.geometry import Floats
 
@@ -57,10 +57,15 @@ def load(source: ImageSource, hand_span: float | None = None) -> Photo:
                 f"expected a path, bytes, array or PIL image, not {type(source).__name__}"
             )
         _check_size(*source.size)
-        image = _to_rgb(ImageOps.exif_transpose(source))
+        image = _to_rgb(upright(source))
         sha256 = hashlib.sha256(image.tobytes()).hexdigest()
         reduction = _reduction(image.size, hand_span)
-        return Photo(np.asarray(image.reduce(reduction)), image.size, reduction, sha256)
+        return Photo(
+            np.asarray(image.reduce(reduction) if reduction > 1 else image),
+            image.size,
+            reduction,
+            sha256,
+        )
     # Decoders raise a dozen kinds of exception for damaged files.
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
@@ -82,11 +87,9 @@ def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
     if image.format == "JPEG" and reduction > 1:
         image.draft(None, (max(size[0] // reduction, 1), max(size[1] // reduction, 1)))
         decoded_at = round(max(size) / max(image.size))
-    image.load()
-    if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+    image = _to_rgb(upright(image))
+    if (image.width > image.height) != (size[0] > size[1]):
         size = size[::-1]
-    ImageOps.exif_transpose(image, in_place=True)
-    image = _to_rgb(image)
     if reduction > decoded_at:
         image = image.reduce(reduction // decoded_at)
     stream.seek(0)

@@ -18,10 +18,11 @@ Method = Literal["elastic", "cosine"]
 # measurements behind them.
 MIN_OVERLAP = 0.3
 MIN_REGION_OVERLAP = 0.3
+_HIGHEST_BASELINE = 0.9
 _AREAS = np.array([np.prod(region.size) for region in REGIONS], dtype=np.float32)
 REGION_SHARES: Floats = _AREAS / _AREAS.sum()
 # Templates a side that are compared at once: few enough for their products to stay in the cache.
-_BLOCK = 48
+_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class _Terms(NamedTuple):
 class _Batch:
     """The palms or the digits of a few templates, laid out for matrix products."""
 
-    def __init__(self, maps: Maps, method: Method) -> None:
+    def __init__(self, maps: Maps, blur: Floats, method: Method) -> None:
         count, regions, rows, columns, channels = maps.features.shape
         self.plan = plan(rows, columns, rigid=method == "cosine")
         top, left = self.plan.margin
@@ -70,14 +71,18 @@ class _Batch:
             regions, count, -1
         )
         self.shown = maps.shown.reshape(count, regions, -1).swapaxes(0, 1).astype(np.float32)
-        self.baselines = maps.baselines.T * (method == "elastic")
+        self.baselines, self.blur = (
+            level * (method == "elastic") for level in (maps.baselines.T, blur)
+        )
 
     def against(self, other: "_Batch") -> Floats:
         product = elastic_product(self.tiles, other.tiles, self.plan, self.plan.windows, np.maximum)
         shown, energy = other.shown.swapaxes(1, 2), other.energy.swapaxes(1, 2)
         energies = self.energy @ shown, self.shown @ energy
         baseline = self.baselines[:, :, None] + other.baselines[:, None]
-        expected = baseline * np.sqrt(energies[0] * energies[1])
+        # Two blurred hands look alike; a blurred one and a sharp one do not.
+        baseline += np.minimum.outer(self.blur, other.blur)
+        expected = np.minimum(baseline, _HIGHEST_BASELINE) * np.sqrt(energies[0] * energies[1])
         return np.stack([product, expected, *energies, self.shown @ shown / shown.shape[1]])
 
 
@@ -118,13 +123,18 @@ def _compare(
     first: list[Template], second: list[Template], method: Method
 ) -> Iterator[tuple[tuple[slice, slice], _Terms]]:
     for rows in _slices(len(first), _BLOCK):
-        ours = [_Batch(maps, method) for maps in unpack(first[rows])]
+        ours = _batches(first[rows], method)
         for columns in _slices(len(second), _BLOCK):
-            theirs = [_Batch(maps, method) for maps in unpack(second[columns])]
+            theirs = _batches(second[columns], method)
             terms = np.hstack([a.against(b) for a, b in zip(ours, theirs, strict=True)])
             terms *= terms[-1] >= MIN_REGION_OVERLAP
             terms[-1] *= REGION_SHARES[:, None, None]
             yield (rows, columns), _Terms(*terms)
+
+
+def _batches(templates: list[Template], method: Method) -> list[_Batch]:
+    blur = np.array([template.blur for template in templates], dtype=np.float32)
+    return [_Batch(maps, blur, method) for maps in unpack(templates)]
 
 
 def _check(templates: list[Template], method: Method) -> None:

@@ -18,7 +18,7 @@ Shape = tuple[int, int, int, int]
 MAX_BYTES = 12_000
 MAGIC = b"THNR"
 _VERSION = 1
-_HEADER = struct.Struct("<4sHBB16s32s6H4f")
+_HEADER = struct.Struct("<4sHBB16s32s6H5f")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _SIDES: tuple[Side | None, ...] = (None, "left", "right")
 _BASELINES = _HEADER.size + KEYPOINTS * 8
@@ -92,8 +92,13 @@ class Template:
     @property
     def box(self) -> Box:
         """(x, y, width, height) in the upright photo's pixels."""
-        x, y, width, height = _HEADER.unpack_from(self._data)[-4:]
+        x, y, width, height = _HEADER.unpack_from(self._data)[12:16]
         return x, y, width, height
+
+    @property
+    def blur(self) -> float:
+        """How much smoother its features are than a sharp photo's: 0, up to 0.2."""
+        return float(_HEADER.unpack_from(self._data)[16])
 
     @property
     def keypoints(self) -> Floats:
@@ -122,6 +127,7 @@ def pack(
     kind: Kind,
     side: Side | None,
     box: Box,
+    blur: float,
     keypoints: Floats,
     model_id: str,
     source_sha256: str,
@@ -139,9 +145,10 @@ def pack(
         bytes.fromhex(source_sha256),
         *(length for part in maps for length in part.features.shape[1:]),
         *box,
+        blur,
     )
     shown = np.packbits(np.concatenate([part.shown.ravel() for part in maps]))
-    baselines = np.concatenate([part.baselines for part in maps]).clip(-0.45, 0.45)
+    baselines = np.concatenate([part.baselines for part in maps])
     body = [keypoints.astype("<f4"), baselines.astype("<f4"), shown, steps[0::2] * 16 + steps[1::2]]
     return Template(_sealed(header + b"".join(part.tobytes() for part in body)))
 

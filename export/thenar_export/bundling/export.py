@@ -68,7 +68,9 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
     manifest: dict[str, Any] = {
         "format": bundle.FORMAT,
         "weights_sha256": sha256_of(model),
-        "preprocessing": {"crop_size": settings.crop_size, "grey": settings.grey},
+        "preprocessing": {
+            key: getattr(settings, key) for key in ("crop_size", "grey", "sharp_smoothness")
+        },
         "geometry": bundle.geometry(),
         "sha256": {file: hashlib.sha256(content).hexdigest() for file, content in files.items()},
         "shapes": shapes,

@@ -7,10 +7,11 @@ from typing import Any
 
 import onnx
 import torch
-from onnxscript import optimizer
+from onnxscript import ir, optimizer
 from torch import Tensor, nn
 from torch.export import Dim
 
+from thenar_export.bundling.weights import WEIGHT_PREFIX
 from thenar_export.networks.embedder import Described
 from thenar_export.networks.model import Model
 
@@ -86,7 +87,7 @@ def to_onnx(graph: Graph, example: tuple[Tensor, ...]) -> onnx.ModelProto:
             verbose=False,
         )
     assert program is not None
-    optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    optimizer.fold_constants(program.model, onnx_shape_inference=True, should_fold=_unless_weight)
     optimizer.remove_unused_nodes(program.model)
     proto = program.model_proto
     # The exporter notes each node's source file, which tells of the exporting machine.
@@ -95,6 +96,11 @@ def to_onnx(graph: Graph, example: tuple[Tensor, ...]) -> onnx.ModelProto:
         del part.metadata_props[:]
     del body.value_info[:]
     return proto
+
+
+def _unless_weight(node: ir.Node) -> bool | None:
+    names = [value.name or "" for value in node.inputs if value]
+    return False if any(name.startswith(WEIGHT_PREFIX) for name in names) else None
 
 
 def _floats(pictures: Tensor) -> Tensor:

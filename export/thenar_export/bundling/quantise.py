@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
+from onnx import helper
 from onnx.numpy_helper import from_array, to_array
 from onnxruntime import quantization
 
@@ -32,12 +33,15 @@ def quantise(graph: bytes, feeds: Iterable[Feed]) -> bytes:
         options.optimized_model_filepath = str(folded)
         options.log_severity_level = 3
         onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        exact = onnx.load(folded)
+        _fold_stems(exact.graph)
+        onnx.save(exact, folded)
         quantization.quantize_static(
             folded,
             result,
             _Reader(feeds),
             quant_format=quantization.QuantFormat.QOperator,
-            nodes_to_quantize=_trunk_nodes(onnx.load(folded).graph),
+            nodes_to_quantize=_trunk_nodes(exact.graph),
             per_channel=True,
             # With full 8-bit weights, sums saturate on x86 processors that lack VNNI.
             reduce_range=True,
@@ -46,8 +50,27 @@ def quantise(graph: bytes, feeds: Iterable[Feed]) -> bytes:
             extra_options={"CalibMovingAverage": True, "ForceQuantizeNoInputCheck": True},
         )
         model = onnx.load(result)
-        _round_evenly(model.graph, onnx.load(folded).graph)
+        _round_evenly(model.graph, exact.graph)
         return model.SerializeToString()
+
+
+def _fold_stems(graph: onnx.GraphProto) -> None:
+    """Rewrite each 7 x 7 stride-2 convolution as a 4 x 4 one over 2 x 2 blocks of pixels.
+
+    The result is the same, but ONNX Runtime's fast INT8 kernels need channels in fours.
+    """
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Conv" and (kernel := tensors[node.input[1]]).dims[2:] == [7, 7]:
+            even = np.pad(to_array(kernel), [(0, 0), (0, 0), (1, 0), (1, 0)])
+            blocks = even.reshape(len(even), -1, 4, 2, 4, 2).transpose(0, 3, 5, 1, 2, 4)
+            kernel.CopyFrom(from_array(blocks.reshape(len(even), -1, 4, 4), kernel.name))
+            pixels, node.input[0] = node.input[0], f"{node.name}_blocks"
+            del node.attribute[:]
+            node.attribute.append(helper.make_attribute("pads", [2, 2, 1, 1]))
+            graph.node.insert(
+                index, helper.make_node("SpaceToDepth", [pixels], node.input[:1], blocksize=2)
+            )
 
 
 def _round_evenly(graph: onnx.GraphProto, exact: onnx.GraphProto) -> None:

@@ -11,7 +11,7 @@ from torch import nn
 from thenar.bundle import Bundle
 from thenar_export.recipe import TrainingError
 
-_PREFIX, _STORED = "network.", ".stored"
+WEIGHT_PREFIX, _STORED = "network.", ".stored"
 
 
 def round_kernels(network: nn.Module) -> None:
@@ -24,7 +24,7 @@ def round_kernels(network: nn.Module) -> None:
 def store_kernels_in_half(proto: onnx.ModelProto) -> None:
     """Only the storage: a runtime folds the casts away as it loads, and computes in FP32."""
     for tensor in proto.graph.initializer:
-        if len(tensor.dims) == 4 and (name := tensor.name).startswith(_PREFIX):
+        if len(tensor.dims) == 4 and (name := tensor.name).startswith(WEIGHT_PREFIX):
             half = numpy_helper.to_array(tensor).astype(np.float16)
             tensor.CopyFrom(numpy_helper.from_array(half, name + _STORED))
             cast = helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
@@ -33,7 +33,7 @@ def store_kernels_in_half(proto: onnx.ModelProto) -> None:
 
 def load_from_bundle(network: nn.Module, name: str, bundle: Bundle) -> None:
     stored = {
-        tensor.name.removeprefix(_PREFIX).removesuffix(_STORED): numpy_helper.to_array(tensor)
+        tensor.name.removeprefix(WEIGHT_PREFIX).removesuffix(_STORED): numpy_helper.to_array(tensor)
         for tensor in onnx.load_from_string(bundle.graph(name, "fp32")).graph.initializer
     }
     weights = network.state_dict()

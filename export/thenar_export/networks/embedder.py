@@ -55,6 +55,8 @@ class Embedder(nn.Module):
             _head(recipe, width, size) for size in (PALM_SIZE, DIGIT_SIZE, DIGIT_SIZE)
         )
         self.palm_skin, self.digit_skin = nn.Conv2d(width, 1, 1), nn.Conv2d(width, 1, 1)
+        for skin in (self.palm_skin, self.digit_skin):
+            nn.init.constant_(skin.get_parameter("bias"), 2)  # Most cells are skin.
         self.palm_baseline = self._baseline(self.palm_head, width, 1, PALM_SIZE)
         self.digit_baseline = self._baseline(self.finger_head, width, len(DIGITS), DIGIT_SIZE)
 

@@ -37,9 +37,7 @@ class Lines(nn.Module):
         envelope = (-(across**2 + (along / 2) ** 2) / (2 * (0.29 * wavelength) ** 2)).exp()
         filters = envelope * torch.cos(2 * math.pi * across / wavelength)
         filters -= envelope * filters.sum((2, 3), keepdim=True) / envelope.sum((2, 3), keepdim=True)
-        # Over 4 x 4 blocks of pixels this is a stride-1 convolution, which runs much faster.
-        blocks = F.pixel_unshuffle(F.normalize(filters.flatten(1)).view_as(filters), self.STRIDE)
-        self.filters = nn.Parameter(blocks)
+        self.filters = nn.Parameter(F.normalize(filters.flatten(1)).view_as(filters))
         self.weight = nn.Parameter(torch.tensor([weight]))
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -48,7 +46,7 @@ class Lines(nn.Module):
             levels = F.pad((pictures + 0.02).log(), margin, mode="replicate")
             # A filter that sums to zero ignores the brightness, however it is trained.
             filters = self.filters - self.filters.mean(dim=(1, 2, 3), keepdim=True)
-            answers = F.conv2d(F.pixel_unshuffle(levels, self.STRIDE), filters)
+            answers = F.conv2d(levels, filters, stride=self.STRIDE)
             strength = ((answers * answers).mean(dim=1, keepdim=True) + 1e-5).sqrt()
             return (answers * (4 / strength)).tanh() * self.weight
 

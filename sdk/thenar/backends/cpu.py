@@ -7,11 +7,14 @@ from thenar.bundle import GRAPHS, Bundle, Precision
 from thenar.geometry import Floats
 from thenar.image import Pixels
 
+# The others gain little, and the embedder's float sums would depend on the number of threads.
+_THREADED = ("finder", "localizer")
+
 
 class CpuBackend:
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
         self._finder, self._localizer, self._aligner, self._embedder = (
-            open_session(bundle.graph(name, precision), 1 if name == "aligner" else threads)
+            open_session(bundle.graph(name, precision), threads if name in _THREADED else 1)
             for name in GRAPHS
         )
 
