@@ -21,7 +21,7 @@ def read(folder, table):
     "table",
     [
         "file,person,side\na.jpg,007,right\nb.jpg,007,left\n",
-        "\ufeffFile;Person;Side\r\n\r\na.jpg;007;R\r\n;;\r\nb.jpg;007;Left",
+        "\ufeffHands, 2026;;\r\nFile;Person;Side\r\n\r\na.jpg;007;R\r\n;;\r\nb.jpg;007;Left",
         'person, file, note\n"007", a.jpg, "x, y"\n007 , b.jpg\n',
     ],
 )

@@ -23,8 +23,10 @@ from thenar_export.networks.model import Model
 from thenar_export.recipe import TrainingError
 
 # The largest error allowed, as a share of an output's size (both root mean square).
-_TOLERANCE: dict[Precision, float] = {"fp32": 1e-3, "int8": 0.2}
+_TOLERANCE: dict[Precision, float] = {"fp32": 1e-3, "int8": 0.15}
 _CHECKED, _CALIBRATION_BATCH = 13, 4
+# How many leading convolutions to try leaving in FP32: for ResNet-50, its stem and each stage.
+_SPARED = (0, 1, 10, 22, 40, 1000)
 _CARD = """# Model {model_id}
 
 - Training data, its credits and its licence: not recorded. Add them before you share this bundle.
@@ -47,14 +49,11 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         store_kernels_in_half(proto)
         versions: dict[Precision, bytes] = {"fp32": proto.SerializeToString()}
         if name != "aligner":
-            batches = zip(
-                *(p[_CHECKED:].split(_CALIBRATION_BATCH) for p in inputs[name]), strict=True
-            )
-            versions["int8"] = quantise(versions["fp32"], (_feed(graph, b) for b in batches))
+            versions["int8"] = _faithful_int8(name, graph, versions["fp32"], inputs[name])
         for precision, content in versions.items():
             file = bundle.graph_file(name, precision)
             files[file] = content
-            errors[file] = _error(graph, content, tuple(part[:_CHECKED] for part in inputs[name]))
+            errors[file] = _error(graph, content, inputs[name])
             _log.info("%s: %.1f MB, error %.1e", file, len(content) / 1e6, errors[file])
             if not errors[file] <= _TOLERANCE[precision]:
                 raise TrainingError(f"{file} differs from PyTorch by {errors[file]:.2%}")
@@ -88,7 +87,21 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         whole.replace(folder)
 
 
+def _faithful_int8(name: str, graph: Graph, exact: bytes, inputs: Inputs) -> bytes:
+    """Some initial weights have outliers that 8 bits cannot hold, mostly in their first layers."""
+    batches = zip(*(part[_CHECKED:].split(_CALIBRATION_BATCH) for part in inputs), strict=True)
+    feeds = [_feed(graph, batch) for batch in batches]
+    for spared in _SPARED:
+        content = quantise(exact, feeds, spared)
+        if _error(graph, content, inputs) <= _TOLERANCE["int8"]:
+            break
+    if spared:
+        _log.warning("%s: INT8 erred too much, so up to %d layers stay in FP32", name, spared)
+    return content
+
+
 def _error(graph: Graph, content: bytes, inputs: Inputs) -> float:
+    inputs = tuple(part[:_CHECKED] for part in inputs)
     with torch.no_grad():
         expected = [output.numpy() for output in graph.module(*inputs)]
     actual = open_session(content, torch.get_num_threads()).run(None, _feed(graph, inputs))

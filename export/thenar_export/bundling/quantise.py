@@ -24,8 +24,11 @@ class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self.feeds, None)
 
 
-def quantise(graph: bytes, feeds: Iterable[Feed]) -> bytes:
-    """Only the trunks: the heads are cheap, and keypoints need more than 256 levels."""
+def quantise(graph: bytes, feeds: Iterable[Feed], spared: int = 0) -> bytes:
+    """The trunks, but for their first `spared` convolutions.
+
+    The heads stay in FP32: they are cheap, and keypoints need more than 256 levels.
+    """
     with tempfile.TemporaryDirectory() as folder:
         folded, result = Path(folder, "folded.onnx"), Path(folder, "int8.onnx")
         options = onnxruntime.SessionOptions()
@@ -36,12 +39,14 @@ def quantise(graph: bytes, feeds: Iterable[Feed]) -> bytes:
         exact = onnx.load(folded)
         _fold_stems(exact.graph)
         onnx.save(exact, folded)
+        if not (nodes := _trunk_nodes(exact.graph, spared)):
+            return graph
         quantization.quantize_static(
             folded,
             result,
             _Reader(feeds),
             quant_format=quantization.QuantFormat.QOperator,
-            nodes_to_quantize=_trunk_nodes(exact.graph),
+            nodes_to_quantize=nodes,
             per_channel=True,
             # With full 8-bit weights, sums saturate on x86 processors that lack VNNI.
             reduce_range=True,
@@ -88,13 +93,17 @@ def _round_evenly(graph: onnx.GraphProto, exact: onnx.GraphProto) -> None:
             tensors[name].CopyFrom(from_array(rounded.astype(np.int8).reshape(weights.shape), name))
 
 
-def _trunk_nodes(graph: onnx.GraphProto) -> list[str]:
+def _trunk_nodes(graph: onnx.GraphProto, spared: int) -> list[str]:
     """A trunk is all that leads to a ReLU through convolutions, sums and pooling."""
+    depth: dict[str, int] = {}
+    for node in graph.node:
+        deepest = max((depth.get(name, 0) for name in node.input), default=0)
+        depth |= dict.fromkeys(node.output, deepest + (node.op_type == "Conv"))
     wanted: set[str] = set()
     names = []
     for node in reversed(graph.node):
         feeds_trunk = node.output[0] in wanted and node.op_type in ("Conv", "Add", "MaxPool")
-        if node.op_type == "Relu" or feeds_trunk:
+        if (node.op_type == "Relu" or feeds_trunk) and depth[node.output[0]] > spared:
             names.append(node.name)
             wanted.update(node.input)
     return names

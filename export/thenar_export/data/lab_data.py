@@ -63,12 +63,16 @@ def _from_table(path: Path) -> Iterator[Entry]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeError as error:
         raise TrainingError(f"{path} is not UTF-8: save it as 'CSV UTF-8'") from error
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    table = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    # The delimiter is whatever follows the first of the header's two required names.
+    found = re.search(r'(?i)\b(?:file|person)"? *([,;\t])', text)
+    table = csv.reader(
+        io.StringIO(text), delimiter=found[1] if found else ",", skipinitialspace=True
+    )
     rows = ([cell.strip() for cell in row] for row in table if "".join(row).strip())
-    header = [name.lower() for name in next(rows, [])]
-    if not {"file", "person"} <= set(header):
-        raise TrainingError(f"{path}: the first row must name 'file' and 'person', not {header}")
+    # A spreadsheet may have a title above its header.
+    lowered = ([cell.lower() for cell in row] for row in rows)
+    if not (header := next((row for row in lowered if {"file", "person"} <= set(row)), None)):
+        raise TrainingError(f"{path}: no row names the columns 'file' and 'person'")
     for cells in rows:
         row, where = dict(zip(header, cells, strict=False)), f"{path}, line {table.line_num}"
         if not row.get("file") or not row.get("person"):
@@ -77,7 +81,7 @@ def _from_table(path: Path) -> Iterator[Entry]:
             raise TrainingError(f"{where}: there is no file {row['file']!r}")
         if (side := _SIDES.get(row.get("side", "").lower())) is None:
             raise TrainingError(f"{where}: side must be left or right, not {row['side']!r}")
-        yield photo, row["person"], side, _points(row, where)
+        yield photo, " ".join(row["person"].split()), side, _points(row, where)
 
 
 def _points(row: dict[str, str], where: str) -> Floats:
