@@ -1,5 +1,6 @@
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,13 @@ def test_bytes_round_trip(template):
     assert {Template.from_bytes(data), Template.from_bytes(bytearray(data))} == {template}
     assert template.model_id == thenar.Recognizer().model_id
     assert template.regions == ("palm", "little", "ring", "middle", "index", "thumb")
+
+
+def test_templates_stored_in_format_1_open_and_score_as_they_did():
+    stored = sorted((Path(__file__).parent / "stored").glob("format1_*"))
+    a, b = (Template.from_bytes(path.read_bytes()) for path in stored)
+    assert (a.side, a.model_id) == ("right", "39f9eec704ae8a581044d6c5fb966c98")
+    assert thenar.match(a, b).score == pytest.approx(0.5769, abs=1e-3)
 
 
 def test_a_template_cannot_be_changed(template):

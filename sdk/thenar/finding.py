@@ -17,11 +17,13 @@ _SEARCH_SIZES = (FINDER_SIZE, 2 * FINDER_SIZE)
 _LONGEST_ASPECT = 16
 _BOX_MARGIN = 1.3
 _CANDIDATES = 3
-_LEAST_PRESENCE = -3.0
+_LEAST_PRESENCE = -2.0
 
 
-def candidates(backend: Backend, pyramid: Pyramid, box: Box | None) -> Iterator[Frame]:
-    """The finder's likeliest frames. Lazy, since the first is nearly always right."""
+def candidates(
+    backend: Backend, pyramid: Pyramid, box: Box | None
+) -> Iterator[tuple[Frame, float]]:
+    """The likeliest frames and their log-odds. Lazy, since the first is nearly always right."""
     corner, extent = np.zeros(2), np.array(pyramid.photo.size, dtype=float)
     if box is not None:
         extent = np.full(2, max(box[2:]) * _BOX_MARGIN)
@@ -38,10 +40,14 @@ def candidates(backend: Backend, pyramid: Pyramid, box: Box | None) -> Iterator[
         if box is not None:
             outside = (centres < box[:2]) | (centres > np.add(box[:2], box[2:]))
             cells[outside.any(axis=-1), Found.PRESENCE] = -np.inf
+        # More cells give more chances of a false alarm.
+        cells[..., Found.PRESENCE] -= 2 * math.log(size / FINDER_SIZE)
         yield from _peaks(cells, centres, cell)
 
 
-def _peaks(cells: Floats, centres: NDArray[np.floating], cell: float) -> Iterator[Frame]:
+def _peaks(
+    cells: Floats, centres: NDArray[np.floating], cell: float
+) -> Iterator[tuple[Frame, float]]:
     """Best first, each well away from those before it."""
     presence = cells[..., Found.PRESENCE]
     for _ in range(_CANDIDATES):
@@ -51,5 +57,6 @@ def _peaks(cells: Floats, centres: NDArray[np.floating], cell: float) -> Iterato
         radius = math.exp(cells[best][Found.LOG_RADIUS]) * cell
         fingers, thumb = cells[best][Found.TO_FINGERS], cells[best][Found.TO_THUMB]
         up = fingers * radius / (math.hypot(*fingers) + 1e-9)
-        yield Frame(centres[best], up, bool(fingers[0] * thumb[1] < fingers[1] * thumb[0]))
+        mirrored = bool(fingers[0] * thumb[1] < fingers[1] * thumb[0])
+        yield Frame(centres[best], up, mirrored), float(presence[best])
         presence[np.linalg.norm(centres - centres[best], axis=-1) < 0.7 * radius] = -np.inf

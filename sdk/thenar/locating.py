@@ -11,7 +11,10 @@ from thenar.outputs import LOCALIZER_SIZE, Seen
 
 _PASSES = 3
 _SETTLED = 0.15
-_SURE_OF_PALM = 0.8
+# Probabilities of a palm.
+_SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.02
+# Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
+_LEAST_EVIDENCE = 3.4
 _REASONS = {
     Seen.BACK: "it shows the back of a hand, not a palm",
     Seen.FIST: "it shows a fist, not an open palm",
@@ -22,11 +25,12 @@ _UNSURE = "it is not clearly an open palm"
 
 def locate(backend: Backend, pyramid: Pyramid, box: Box | None, side: Side | None) -> Floats:
     refusals = []
-    for frame in candidates(backend, pyramid, box):
+    for frame, presence in candidates(backend, pyramid, box):
         if side is not None and frame.mirrored != (side == "left"):
             frame = frame.flipped()
         keypoints, seen = _settle(backend, pyramid, frame)
-        if seen[Seen.RIGHT_PALM] >= _SURE_OF_PALM:
+        palm = float(seen[Seen.RIGHT_PALM])
+        if palm >= _SURE and palm >= (1 - palm) * math.exp(_LEAST_EVIDENCE - presence):
             return keypoints
         refusals.append(_reason(seen))
     raise NoHandError(refusals[0] if refusals else _REASONS[Seen.NOTHING])
@@ -35,7 +39,7 @@ def locate(backend: Backend, pyramid: Pyramid, box: Box | None, side: Side | Non
 def confirm(backend: Backend, pyramid: Pyramid, keypoints: Floats) -> None:
     """The caller's own keypoints get the benefit of the doubt, but cannot make a palm of a back."""
     _, seen = _look(backend, pyramid, Frame.around(keypoints))
-    if seen[Seen.RIGHT_PALM] < 1 - _SURE_OF_PALM:
+    if seen[Seen.RIGHT_PALM] < _POSSIBLE:
         raise NoHandError(f"at these keypoints, {_reason(seen)}")
 
 
@@ -44,16 +48,14 @@ def _settle(backend: Backend, pyramid: Pyramid, frame: Frame) -> tuple[Floats, F
     for _ in range(_PASSES):
         keypoints, seen = _look(backend, pyramid, frame)
         if seen[Seen.LEFT_PALM] > seen[Seen.RIGHT_PALM]:
-            if seen[Seen.LEFT_PALM] < 1 - _SURE_OF_PALM:
+            if seen[Seen.LEFT_PALM] < _POSSIBLE:
                 break
             frame = frame.flipped()
             continue
         better = Frame.around(keypoints)
         moved = max(math.dist(better.centre, frame.centre), math.dist(better.up, frame.up))
-        doubt = min(seen[Seen.RIGHT_PALM], 1 - seen[Seen.RIGHT_PALM])
-        if seen[Seen.RIGHT_PALM] < 0.02 or (
-            moved < _SETTLED * frame.radius and doubt < 1 - _SURE_OF_PALM
-        ):
+        palm = seen[Seen.RIGHT_PALM]
+        if palm < _HOPELESS or (moved < _SETTLED * frame.radius and not _POSSIBLE < palm < _SURE):
             break
         frame = better
     return keypoints, seen
