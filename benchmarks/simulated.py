@@ -20,7 +20,7 @@ def cut_out(photo: Image.Image) -> Image.Image:
     """The studio's backdrop is white or cool grey, and skin is redder than it is blue."""
     red, _, blue = np.asarray(photo, dtype=np.float32).transpose(2, 0, 1)
     return Image.fromarray(
-        np.dstack([photo, (red - blue - 6).clip(0, 12) * 255 / 12]).astype(np.uint8)
+        np.dstack([np.asarray(photo), (red - blue - 6).clip(0, 12) * 255 / 12]).astype(np.uint8)
     )
 
 
