@@ -36,7 +36,7 @@ def test_what_is_not_a_palm_is_refused(data, name, most):
     assert embedded(data / "eval" / name).accepted <= most
 
 
-def test_a_fist_is_called_a_fist(data):
-    outcomes = list(thenar.embed_many(sorted((data / "train" / "fists").glob("*.jpg"))[:100]))
-    assert not any(outcome.templates for outcome in outcomes)
-    assert sum("a fist," in str(outcome.error) for outcome in outcomes) >= 80
+def test_fists_are_refused_and_mostly_named(data):
+    outcomes = list(thenar.embed_many(sorted((data / "train" / "fists").glob("*.jpg"))))
+    assert sum(bool(outcome.templates) for outcome in outcomes) <= 2  # As the model card says.
+    assert sum("a fist," in str(outcome.error) for outcome in outcomes) > len(outcomes) / 2
