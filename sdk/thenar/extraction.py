@@ -9,14 +9,7 @@ from thenar.backends import Backend
 from thenar.bundle import Bundle
 from thenar.errors import NoHandError
 from thenar.framing import Frame, Pyramid
-from thenar.geometry import (
-    KEYPOINTS,
-    PALM,
-    Box,
-    Floats,
-    Side,
-    side_of,
-)
+from thenar.geometry import KEYPOINTS, PALM, Box, Floats, Side, side_of
 from thenar.image import Photo, Pixels
 from thenar.locating import confirm, locate
 from thenar.template import Maps, Template, pack
