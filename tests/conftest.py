@@ -1,4 +1,7 @@
 import os
+import shutil
+import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,8 @@ from PIL import Image
 
 import thenar
 
+# These tests are the CPU's. benchmarks/gpu checks a real GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -42,3 +47,38 @@ def palm_crop(path):
     points = thenar.embed(path).keypoints[:9]
     with Image.open(path) as image:
         return image.crop((*points.min(axis=0).tolist(), *points.max(axis=0).tolist()))
+
+
+@pytest.fixture(scope="session")
+def kernels_on_cpu(tmp_path_factory):
+    pytest.importorskip("cuda.bindings")
+    if not shutil.which("g++"):
+        pytest.skip("the stand-in for a GPU needs g++")
+    from standins.driver import build_kernels
+
+    return build_kernels(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture
+def stand_in(kernels_on_cpu, monkeypatch, tmp_path, template):
+    """A stand-in GPU with all three runtimes. `template` makes the default Recognizer before it."""
+    from standins import runtimes, tensorrt
+    from standins.driver import Driver
+    from thenar.backends.nvidia import tensorrt as runtime
+    from thenar.backends.nvidia.driver import _release
+
+    driver = Driver(kernels_on_cpu).install(monkeypatch)
+    monkeypatch.setenv("THENAR_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setitem(sys.modules, "tensorrt", tensorrt)
+    monkeypatch.setattr(runtime, "PLUGIN_FILE", tmp_path / "plugin.so")
+    for name, value in {"_driver": driver, "_plugins": [], "_built": []}.items():
+        monkeypatch.setattr(tensorrt, name, value)
+    runtimes.install_onnxruntime(monkeypatch, driver)
+    runtimes.install_torch(monkeypatch, driver)
+    runtime.load_plugin.cache_clear()
+    yield driver
+    # Whatever outlives the test must not hand the stand-in's memory to the real driver.
+    for finalizer, info in [*weakref.finalize._registry.items()]:
+        if info.func is _release:
+            finalizer.detach()
+    assert not driver.contexts

@@ -40,7 +40,9 @@ def test_a_crop_shows_what_lies_at_its_coordinates(side):
     spot = np.array([0.56, 0.43]) * side
     blob = 255 * np.exp(-((x - spot[0]) ** 2 + (y - spot[1]) ** 2) / (side / 30) ** 2)
     frame = Frame(np.array([0.5, 0.5]) * side, np.array([0.2, -0.3]) * side, True)
-    crop = Pyramid(load(blob.round().astype(np.uint8))).crop(frame, 128)[..., 0]
+    crop = Pyramid(load(blob.round().astype(np.uint8))).crop(frame.view(128), replicate=False)[
+        ..., 0
+    ]
     centre = ((np.indices(crop.shape)[::-1] + 0.5) * crop).sum(axis=(1, 2)) / crop.sum()
     np.testing.assert_allclose(centre, (frame.to_crop(spot) + 1) * 64, atol=0.05)
 
@@ -49,5 +51,7 @@ def test_a_crop_shows_what_lies_at_its_coordinates(side):
 def test_stripes_too_fine_for_a_crop_do_not_alias(period):
     stripes = 128 + 100 * np.cos(2 * np.pi * np.arange(1000) / period)
     photo = load(np.tile(stripes.astype(np.uint8), (1000, 1)))
-    crop = Pyramid(photo).crop(Frame(np.array([500, 500]), np.array([30, -390]), False), 128)
+    crop = Pyramid(photo).crop(
+        Frame(np.array([500, 500]), np.array([30, -390]), False).view(128), replicate=False
+    )
     assert crop.std() < 3

@@ -1,9 +1,10 @@
 """The paper's system: its shapes, its sharing and its losses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
-from msgspec.structs import replace
 
 from thenar.geometry import REGIONS
 from thenar.outputs import Seen

@@ -56,6 +56,20 @@ def _onnx(options: argparse.Namespace) -> None:
     export_bundle(model, dataset, options.out, run.origin, options.samples)
 
 
+def _nvidia(options: argparse.Namespace) -> None:
+    from thenar.backends.choice import PRECISIONS
+    from thenar.backends.nvidia.graphs import derive
+    from thenar.bundle import GRAPHS, Bundle
+
+    bundle = Bundle.open(options.model)
+    options.out.mkdir(parents=True)
+    for precision in PRECISIONS["tensorrt"]:
+        graphs = {name: derive(bundle, name, precision) for name in GRAPHS}
+        graphs["aligner-plugin"] = derive(bundle, "aligner", precision, plugin=True)
+        for name, graph in graphs.items():
+            (options.out / f"{name}.{precision}.onnx").write_bytes(graph)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="thenar-export", description="Train and export a model.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -76,4 +90,9 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--out", type=Path, required=True, help="a new folder for the bundle")
     export.add_argument("--data", type=Path, help="the training photos, if they have moved")
     export.add_argument("--samples", type=int, default=256, help="views that set the INT8 ranges")
+
+    nvidia = commands.add_parser("nvidia", help="write a bundle's graphs as TensorRT takes them")
+    nvidia.set_defaults(command=_nvidia)
+    nvidia.add_argument("--model", metavar="FOLDER", help="a bundle other than the shipped one")
+    nvidia.add_argument("--out", type=Path, required=True, help="a new folder for the graphs")
     return parser

@@ -1,85 +1,129 @@
-"""A recipe: every setting of a training run, read from TOML. docs/training.md explains the keys."""
+"""A recipe: every setting of a training run, read from TOML. docs/training.md explains the keys.
 
+The `torch` back end builds networks from these too, so only `load_recipe` needs msgspec.
+"""
+
+import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-import msgspec
+from typing import Any, Literal
 
 from thenar.errors import ThenarError
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 _BUILT_IN = Path(__file__).parent / "recipes"
-Count = Annotated[int, msgspec.Meta(ge=0)]
-Rate = Annotated[float, msgspec.Meta(gt=0)]
 Loss = Literal["ce", "triplet", "joint", "jmf", "elastic", "none"]
+_RANGES = {
+    "width": (8, 1024),
+    "batch": (4, 1e5),
+    "channels": (4, 36),
+    "crop_size": (128, 1024),
+    **dict.fromkeys(("epochs", "steps", "drawn", "unfreeze_after"), (0, 1e9)),
+    **dict.fromkeys(("learning_rate", "head_learning_rate"), (1e-12, 1e3)),
+}
 
 
 class TrainingError(ThenarError):
     """A recipe, a data folder or a run cannot be used."""
 
 
-class Backbone(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    blocks: tuple[Annotated[int, msgspec.Meta(ge=1)], ...]
-    width: Annotated[int, msgspec.Meta(ge=8)] = 64
+@dataclass(frozen=True)
+class Backbone:
+    blocks: tuple[int, ...]
+    width: int = 64
     bottleneck: bool = False
     pretrained: str = ""
 
 
-class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+@dataclass(frozen=True, kw_only=True)
+class Stage:
     backbone: Backbone
-    epochs: Count
-    batch: Annotated[int, msgspec.Meta(ge=4)]
-    learning_rate: Rate
-    steps: Count = 0
+    epochs: int
+    batch: int
+    learning_rate: float
+    steps: int = 0
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = 0.0
-    drawn: Count = 0
+    drawn: int = 0
+
+    def __post_init__(self) -> None:
+        values = vars(self) | vars(self.backbone)
+        for key, (least, most) in _RANGES.items():
+            if not least <= values.get(key, least) <= most:
+                raise ValueError(f"{key} must be from {least:g} to {most:g}")
+        if values.get("channels", 0) % 4:
+            raise ValueError("channels must be a multiple of 4")
+        if min(self.backbone.blocks, default=0) < 1:
+            raise ValueError("blocks must each be 1 or more")
 
 
-class LocalizerStage(Stage, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class LocalizerStage(Stage):
     head: Literal["fc", "votes"]
     any_angle: bool
 
 
-class EmbedderStage(Stage, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class EmbedderStage(Stage):
     module: Literal["conv", "fc", "lines"]
-    channels: Annotated[int, msgspec.Meta(ge=4, le=36, multiple_of=4)]
-    crop_size: Annotated[int, msgspec.Meta(ge=128, le=1024)]
+    channels: int
+    crop_size: int
     grey: bool
     loss: Loss
-    head_learning_rate: Rate
+    head_learning_rate: float
     margin: float = 0.2
     degrade: bool
     keypoints: Literal["labels", "localizer"]
     sharp_smoothness: float = 1.0
-    unfreeze_after: Count = 20
+    unfreeze_after: int = 20
 
 
-class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+@dataclass(frozen=True)
+class Recipe:
     seed: int
     finder: Stage
     localizer: LocalizerStage
     embedder: EmbedderStage
 
+    @classmethod
+    def of(cls, table: dict[str, Any]) -> "Recipe":
+        """From a table that is known to be right: a manifest's, or a built-in recipe's."""
+        kinds = {"finder": Stage, "localizer": LocalizerStage, "embedder": EmbedderStage}
+        stages: dict[str, Any] = {
+            name: kind(**table[name] | {"backbone": Backbone(**table[name]["backbone"])})
+            for name, kind in kinds.items()
+        }
+        return cls(table["seed"], **stages)
+
 
 def load_recipe(name: str | Path) -> Recipe:
     """A built-in recipe by name, or a TOML file, which may set `base` to a built-in's name."""
+    import msgspec
+
     try:
-        return msgspec.convert(_read(name), Recipe)
-    except (msgspec.MsgspecError, OSError, UnicodeError) as error:
+        recipe = msgspec.convert(table := read_table(name), Recipe)
+    except (msgspec.MsgspecError, OSError, ValueError) as error:
         raise TrainingError(f"recipe {name}: {error}") from error
+    if unknown := _keys(table) - _keys(asdict(recipe)):
+        raise TrainingError(f"recipe {name}: there is no setting {min(unknown)}")
+    return recipe
 
 
-def _read(name: str | Path) -> dict[str, Any]:
+def read_table(name: str | Path) -> dict[str, Any]:
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
     path = built_in.get(str(name), Path(name))
     if not path.is_file():
         raise TrainingError(f"no recipe {name}: give a TOML file or one of {sorted(built_in)}")
-    table: dict[str, Any] = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     if (base := table.pop("base", None)) is None:
         return table
     if str(base) not in built_in:
         raise TrainingError(f"recipe {name}: base must be one of {sorted(built_in)}, not {base!r}")
-    return _merged(_read(base), table)
+    return _merged(read_table(base), table)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -89,3 +133,8 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         else value
         for key, value in changes.items()
     }
+
+
+def _keys(table: dict[str, Any]) -> set[str]:
+    inner = ((key, value) for key, value in table.items() if isinstance(value, dict))
+    return {*table, *(f"{key}.{name}" for key, value in inner for name in _keys(value))}

@@ -4,18 +4,28 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from thenar.errors import BundleError
-from thenar.geometry import FRAME, REGIONS
+from thenar.geometry import FRAME, REGIONS, Floats, cell_weights
 
-Precision = Literal["int8", "fp32"]
+Precision = Literal["int8", "fp16", "fp32"]
 
 DEFAULT = Path(__file__).parent / "models" / "default"
 MANIFEST = "manifest.json"
 FORMAT = 1
-GRAPHS = ("finder", "localizer", "aligner", "embedder")
+_CELLS = tuple(
+    f"{part}_{name}" for part in ("palm", "digit") for name in ("features", "skin", "baseline")
+)
+# Each graph's inputs and outputs.
+GRAPHS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "finder": (("photos",), ("cells",)),
+    "localizer": (("crops",), ("keypoints", "seen")),
+    "aligner": (("crops", "keypoints"), ("palms", "digits")),
+    "embedder": (("palms", "digits"), _CELLS),
+}
 
 
 @dataclass(frozen=True)
@@ -47,8 +57,22 @@ class Bundle:
             raise BundleError(f"cannot read {path}: {error!r}") from error
 
     def graph(self, name: str, precision: Precision) -> bytes:
-        """The ONNX file's content, checked against the manifest."""
-        path = self.folder / graph_file(name, precision)
+        """A stored graph, in "fp32" or the CPU's "int8"."""
+        return self.read(graph_file(name, precision))
+
+    def shape(self, graph: str, tensor: str) -> tuple[int, ...]:
+        """Without the batch. The finder's rows and columns are not fixed, and read None."""
+        return tuple(self.manifest["shapes"][graph][tensor][1:])
+
+    @cached_property
+    def cell_weights(self) -> Floats:
+        """Times the keypoints, it gives the centres of the embedder's skin cells."""
+        palm, digit = (self.shape("embedder", f"{part}_skin") for part in ("palm", "digit"))
+        return cell_weights((palm[1], palm[2]), (digit[1], digit[2]))
+
+    def read(self, file: str) -> bytes:
+        """Checked against the manifest."""
+        path = self.folder / file
         try:
             content, expected = path.read_bytes(), self.manifest["sha256"][path.name]
         except (OSError, LookupError, TypeError) as error:

@@ -7,11 +7,12 @@ from functools import cache
 from numpy.typing import ArrayLike
 
 from thenar import matching
+from thenar.batching import Outcome
 from thenar.errors import ArgumentError
 from thenar.geometry import Floats, Side
 from thenar.image import ImageSource
 from thenar.matching import Match, Method
-from thenar.recognizer import Outcome, Recognizer
+from thenar.recognizer import Recognizer
 from thenar.template import Template
 
 

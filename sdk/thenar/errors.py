@@ -33,6 +33,14 @@ class BundleError(ThenarError):
     """The folder is not an intact model bundle."""
 
 
+class BackendError(ThenarError):
+    """A back end cannot run here, failed, or gave other answers than the reference."""
+
+
+class UnavailableError(BackendError):
+    """A back end's hardware or packages are not there."""
+
+
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise ArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

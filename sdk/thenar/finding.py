@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.backends import Backend
-from thenar.framing import Frame, Pyramid
+from thenar.backends import Sight
+from thenar.framing import Frame, View
 from thenar.geometry import Box, Floats
 from thenar.outputs import FINDER_SIZE, FINDER_STRIDE, Found
 
@@ -20,23 +19,26 @@ _CANDIDATES = 3
 _LEAST_PRESENCE = -2.0
 
 
-def candidates(
-    backend: Backend, pyramid: Pyramid, box: Box | None
-) -> Iterator[tuple[Frame, float]]:
-    """The likeliest frames and their log-odds. Lazy, since the first is nearly always right."""
-    corner, extent = np.zeros(2), np.array(pyramid.photo.size, dtype=float)
+def search_view(photo_size: tuple[int, int], box: Box | None, size: int = FINDER_SIZE) -> View:
+    """The photo or the box, `size` pixels on its shorter side and a whole number of cells."""
+    corner, extent = np.zeros(2), np.array(photo_size, dtype=float)
     if box is not None:
         extent = np.full(2, max(box[2:]) * _BOX_MARGIN)
         corner = np.add(box[:2], (box[2:] - extent) / 2)
+    cell = max(extent.min(), extent.max() / _LONGEST_ASPECT) / size * FINDER_STRIDE
+    across, down = (max(math.ceil(length / cell - 1e-6), 1) for length in extent)
+    half = np.array([across, down]) * cell / 2
+    return View(corner + half, np.diag(half), (across * FINDER_STRIDE, down * FINDER_STRIDE))
+
+
+def candidates(sight: Sight, box: Box | None) -> Iterator[tuple[Frame, float]]:
+    """The likeliest frames and their log-odds. Lazy, since the first is nearly always right."""
     for size in _SEARCH_SIZES:
-        step = max(extent.min(), extent.max() / _LONGEST_ASPECT) / size
-        cell = step * FINDER_STRIDE
-        width, height = (math.ceil(length / cell - 1e-6) * FINDER_STRIDE for length in extent)
-        view = pyramid.sample(corner, np.eye(2) * step, (width, height), cv2.BORDER_REPLICATE)
-        cells = backend.find(view[None])[0]
-        centres = (
-            corner + (np.indices(cells.shape[1::-1]).T + 0.5 + cells[..., Found.OFFSET]) * cell
-        )
+        view = search_view(sight.photo.size, box, size)
+        cells = sight.find(view)
+        counts = cells.shape[1::-1]
+        places = np.indices(counts).T + 0.5 + cells[..., Found.OFFSET]
+        centres, cell = view.to_photo(2 * places / counts - 1), 2 * view.axes[0, 0] / counts[0]
         if box is not None:
             outside = (centres < box[:2]) | (centres > np.add(box[:2], box[2:]))
             cells[outside.any(axis=-1), Found.PRESENCE] = -np.inf

@@ -11,7 +11,21 @@ from thenar.geometry import FRAME, Floats, side_of
 from thenar.image import Photo, Pixels
 
 # Bilinear sampling aliases once it steps over much more than one pixel at a time.
-_LONGEST_STEP = 1.6
+LONGEST_STEP = 1.6
+
+
+@dataclass(frozen=True)
+class View:
+    """A picture to be cut from a photo. Points in it run from -1 to 1."""
+
+    centre: NDArray[np.floating]
+    axes: NDArray[np.floating]
+    """From the centre to the middle of its right edge, and of its bottom edge."""
+    size: tuple[int, int]
+    """Its width and height in pixels."""
+
+    def to_photo(self, points: NDArray[np.floating]) -> Floats:
+        return (points @ self.axes + self.centre).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -41,8 +55,8 @@ class Frame:
     def flipped(self) -> "Frame":
         return replace(self, mirrored=not self.mirrored)
 
-    def to_photo(self, points: Floats) -> Floats:
-        return (points @ self.axes + self.centre).astype(np.float32)
+    def view(self, size: int) -> View:
+        return View(self.centre, self.axes, (size, size))
 
     def to_crop(self, points: Floats) -> Floats:
         return ((points - self.centre) @ self.axes.T / self.radius**2).astype(np.float32)
@@ -55,26 +69,20 @@ class Pyramid:
         self.photo = photo
         self._levels = [photo.pixels]
 
-    def crop(self, frame: Frame, size: int, *, border: int = cv2.BORDER_CONSTANT) -> Pixels:
-        step = frame.axes * 2 / size
-        return self.sample(frame.centre - frame.axes.sum(axis=0), step, (size, size), border)
-
-    def sample(
-        self,
-        corner: NDArray[np.floating],
-        step: NDArray[np.floating],
-        size: tuple[int, int],
-        border: int,
-    ) -> Pixels:
-        """Pixel (x, y) of the result, (width, height) in size, lies at `corner + (x, y) @ step`."""
+    def crop(self, view: View, *, replicate: bool) -> Pixels:
+        """Beyond the photo it is black or, with `replicate`, the colour of the nearest edge."""
+        corner = view.centre - view.axes.sum(axis=0)
+        step = view.axes * 2 / np.array(view.size)[:, None]
         reduction = self.photo.reduction
         stride = max(math.hypot(*step[0]), math.hypot(*step[1])) / reduction
-        level = max(math.ceil(math.log2(stride / _LONGEST_STEP)), 0)
+        level = max(math.ceil(math.log2(stride / LONGEST_STEP)), 0)
         while len(self._levels) <= level:
             self._levels.append(np.asarray(cv2.pyrDown(self._levels[-1])))
         # OpenCV counts from the centre of the first pixel, which a halving leaves in place.
         origin = (corner + step.sum(axis=0) / 2) / reduction - 0.5
         matrix = np.column_stack([step.T / reduction, origin]) / 2**level
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        warped = cv2.warpAffine(self._levels[level], matrix, size, flags=flags, borderMode=border)
-        return np.asarray(warped)
+        border = cv2.BORDER_REPLICATE if replicate else cv2.BORDER_CONSTANT
+        return np.asarray(
+            cv2.warpAffine(self._levels[level], matrix, view.size, flags=flags, borderMode=border)
+        )

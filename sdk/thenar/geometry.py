@@ -71,6 +71,27 @@ def spline_weights(region: Region, size: tuple[int, int] | None = None) -> Float
     return result
 
 
+def region_table() -> NDArray[np.int32]:
+    """For the CUDA sampler: each region's first keypoint, number of keypoints, rows and columns."""
+    return np.array([(r.points.start, len(r.anchors), *r.size) for r in REGIONS], dtype=np.int32)
+
+
+def sampler_weights() -> Floats:
+    """For the CUDA sampler: every region's W, transposed, side by side and padded with zeros."""
+    most = max(len(region.anchors) for region in REGIONS)
+    parts = [np.pad(spline_weights(r).T, [(0, most - len(r.anchors)), (0, 0)]) for r in REGIONS]
+    return np.ascontiguousarray(np.hstack(parts))
+
+
+@cache
+def cell_weights(palm: tuple[int, int], digit: tuple[int, int]) -> Floats:
+    """Times all the keypoints, it gives the centre of every cell in maps of these sizes."""
+    select = np.eye(KEYPOINTS, dtype=np.float32)
+    sizes = [palm, *(digit for _ in DIGITS)]
+    pairs = zip(REGIONS, sizes, strict=True)
+    return np.vstack([spline_weights(r, size) @ select[r.points] for r, size in pairs])
+
+
 def side_of(keypoints: Floats) -> Side:
     """Which palm these keypoints outline, from the way its corners turn."""
     across = (keypoints[6:9] - keypoints[0:3]).sum(axis=0)

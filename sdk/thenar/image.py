@@ -5,7 +5,7 @@ import io
 import os
 import stat
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,17 @@ from thenar.decoding import open_image, upright
 from thenar.errors import ImageError
 from thenar.geometry import Floats
 
+
+class GpuArray(Protocol):
+    """An array of CuPy, PyTorch, pycuda or Numba."""
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+
+
 Pixels = NDArray[np.uint8]
-ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any] | Image.Image
+Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview
+ImageSource = Encoded | NDArray[Any] | Image.Image | GpuArray
 
 MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 1 << 30
@@ -52,14 +61,16 @@ def load(source: ImageSource, hand_span: float | None = None) -> Photo:
             return _from_stream(io.BytesIO(source), hand_span)
         if isinstance(source, np.ndarray):
             source = _from_array(source)
+        if hasattr(source, "__cuda_array_interface__"):
+            raise ImageError("it is on the GPU, and the back end is the CPU's: copy it to the host")
         if not isinstance(source, Image.Image):
             raise ImageError(
                 f"expected a path, bytes, array or PIL image, not {type(source).__name__}"
             )
-        _check_size(*source.size)
+        check_size(*source.size)
         image = _to_rgb(upright(source))
         sha256 = hashlib.sha256(image.tobytes()).hexdigest()
-        reduction = _reduction(image.size, hand_span)
+        reduction = reduction_for(image.size, hand_span)
         return Photo(
             np.asarray(image.reduce(reduction) if reduction > 1 else image),
             image.size,
@@ -82,8 +93,8 @@ def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
     stream.seek(0)
     image = open_image(stream)
     size = image.size
-    _check_size(*size)
-    reduction, decoded_at = _reduction(size, hand_span), 1
+    check_size(*size)
+    reduction, decoded_at = reduction_for(size, hand_span), 1
     if image.format == "JPEG" and reduction > 1:
         image.draft(None, (max(size[0] // reduction, 1), max(size[1] // reduction, 1)))
         decoded_at = round(max(size) / max(image.size))
@@ -104,7 +115,7 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
         array = array[..., 0]
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
         raise ImageError(f"an array must be rows x columns x 1, 3 or 4, not {array.shape}")
-    _check_size(array.shape[1], array.shape[0])
+    check_size(array.shape[1], array.shape[0])
     if array.dtype.kind != "u" or array.itemsize > 2:
         raise ImageError(
             f"an array must be uint8 or uint16, not {array.dtype}, whose range is unknown"
@@ -123,12 +134,12 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise ImageError(f"it has {width} x {height} pixels; the limit is 1 to {MAX_PIXELS:,}")
 
 
-def _reduction(size: tuple[int, int], hand_span: float | None) -> int:
+def reduction_for(size: tuple[int, int], hand_span: float | None) -> int:
     """The largest power of two that leaves the hand enough pixels."""
     span = min(hand_span, *size) if hand_span else min(size) / _SMALLEST_SHARE
     return 1 << max(int(span / _HAND_PIXELS).bit_length() - 1, 0)

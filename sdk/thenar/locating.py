@@ -2,10 +2,10 @@
 
 import math
 
-from thenar.backends import Backend
+from thenar.backends import Sight
 from thenar.errors import NoHandError
 from thenar.finding import candidates
-from thenar.framing import Frame, Pyramid
+from thenar.framing import Frame
 from thenar.geometry import Box, Floats, Side
 from thenar.outputs import LOCALIZER_SIZE, Seen
 
@@ -23,12 +23,12 @@ _REASONS = {
 _UNSURE = "it is not clearly an open palm"
 
 
-def locate(backend: Backend, pyramid: Pyramid, box: Box | None, side: Side | None) -> Floats:
+def locate(sight: Sight, box: Box | None, side: Side | None) -> Floats:
     refusals = []
-    for frame, presence in candidates(backend, pyramid, box):
+    for frame, presence in candidates(sight, box):
         if side is not None and frame.mirrored != (side == "left"):
             frame = frame.flipped()
-        keypoints, seen = _settle(backend, pyramid, frame)
+        keypoints, seen = _settle(sight, frame)
         palm = float(seen[Seen.RIGHT_PALM])
         if palm >= _SURE and palm >= (1 - palm) * math.exp(_LEAST_EVIDENCE - presence):
             return keypoints
@@ -36,17 +36,17 @@ def locate(backend: Backend, pyramid: Pyramid, box: Box | None, side: Side | Non
     raise NoHandError(refusals[0] if refusals else _REASONS[Seen.NOTHING])
 
 
-def confirm(backend: Backend, pyramid: Pyramid, keypoints: Floats) -> None:
+def confirm(sight: Sight, keypoints: Floats) -> None:
     """The caller's own keypoints get the benefit of the doubt, but cannot make a palm of a back."""
-    _, seen = _look(backend, pyramid, Frame.around(keypoints))
+    _, seen = _look(sight, Frame.around(keypoints))
     if seen[Seen.RIGHT_PALM] < _POSSIBLE:
         raise NoHandError(f"at these keypoints, {_reason(seen)}")
 
 
-def _settle(backend: Backend, pyramid: Pyramid, frame: Frame) -> tuple[Floats, Floats]:
+def _settle(sight: Sight, frame: Frame) -> tuple[Floats, Floats]:
     """Look again for as long as the keypoints call for a different crop."""
     for _ in range(_PASSES):
-        keypoints, seen = _look(backend, pyramid, frame)
+        keypoints, seen = _look(sight, frame)
         if seen[Seen.LEFT_PALM] > seen[Seen.RIGHT_PALM]:
             if seen[Seen.LEFT_PALM] < _POSSIBLE:
                 break
@@ -61,9 +61,10 @@ def _settle(backend: Backend, pyramid: Pyramid, frame: Frame) -> tuple[Floats, F
     return keypoints, seen
 
 
-def _look(backend: Backend, pyramid: Pyramid, frame: Frame) -> tuple[Floats, Floats]:
-    keypoints, seen = backend.localize(pyramid.crop(frame, LOCALIZER_SIZE)[None])
-    return frame.to_photo(keypoints[0]), seen[0]
+def _look(sight: Sight, frame: Frame) -> tuple[Floats, Floats]:
+    view = frame.view(LOCALIZER_SIZE)
+    keypoints, seen = sight.localize(view)
+    return view.to_photo(keypoints), seen
 
 
 def _reason(seen: Floats) -> str:

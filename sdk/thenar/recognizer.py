@@ -1,39 +1,25 @@
 """A loaded model."""
 
 import os
-import threading
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from thenar.allowance import cpu_allowance
-from thenar.backends.cpu import CpuBackend
+from thenar.backends import Backend, Sight
+from thenar.backends.choice import open_backend
+from thenar.batching import Outcome, named, outcomes
 from thenar.bundle import Bundle, Precision
 from thenar.errors import ArgumentError, NoHandError, ThenarError, check_choice
-from thenar.extraction import Extractor
-from thenar.geometry import Side
+from thenar.extraction import extract_hand, extract_palm
+from thenar.finding import search_view
+from thenar.geometry import Box, Side
 from thenar.hints import checked_box, checked_keypoints
-from thenar.image import ImageSource, Photo, load, name_of
+from thenar.image import ImageSource
 from thenar.template import Template
-
-# One hand is too little work to share among more threads.
-_MOST_THREADS_A_HAND = 4
-_AHEAD_PER_THREAD = 4
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one item in `embed_many`: its templates, or the error that it caused."""
-
-    source: ImageSource
-    templates: list[Template]
-    error: ThenarError | None
 
 
 class Recognizer:
@@ -45,17 +31,15 @@ class Recognizer:
         backend: str = "auto",
         threads: int | None = None,
         *,
-        precision: Precision = "int8",
+        precision: Precision | None = None,
+        device: int | None = None,
     ) -> None:
-        check_choice("backend", backend, ("auto", "cpu"))
-        check_choice("precision", precision, get_args(Precision))
         if threads is not None and not (isinstance(threads, int) and threads > 0):
             raise ArgumentError(f"threads must be a whole number above zero, not {threads!r}")
-        self.backend, self.precision, self.threads = "cpu", precision, threads or cpu_allowance()
-        self._bundle = Bundle.open(model)
-        self._extractors: dict[int, Extractor] | None = {}
-        self._lock = threading.Lock()
-        self._extractor(self.threads)
+        self.threads, self._bundle = threads or cpu_allowance(), Bundle.open(model)
+        chosen = open_backend(backend, self._bundle, precision, device, self.threads)
+        self.backend, self.precision, self.details = chosen.name, chosen.precision, chosen.details
+        self._backend: Backend | None = chosen
 
     @property
     def model_id(self) -> str:
@@ -73,34 +57,30 @@ class Recognizer:
         check_choice("side", side, (*get_args(Side), None))
         if box is not None and keypoints is not None:
             raise ArgumentError("give a box or keypoints, not both")
+        extract = partial(extract_hand, self._bundle, side=side)
+        if keypoints is not None:
+            points = checked_keypoints(keypoints)
+            span = float(np.ptp(points, axis=0).max())
+            return self._one(image, partial(extract, keypoints=points), span)
         area = None if box is None else checked_box(box)
-        points = None if keypoints is None else checked_keypoints(keypoints)
-        span = (
-            max(area[2:])
-            if area
-            else None
-            if points is None
-            else float(np.ptp(points, axis=0).max())
-        )
-        with _naming(image):
-            return self._extractor(self.threads).hand(load(image, span), side, area, points)
+        extract = partial(extract, box=area)
+        return self._one(image, extract, max(area[2:]) if area else None, area, search=True)
 
     def embed_palm(self, image: ImageSource, *, side: Side | None = None) -> Template:
         """A palm that is already cropped, with the fingers towards the top."""
         check_choice("side", side, (*get_args(Side), None))
-        with _naming(image):
-            return self._extractor(self.threads).palm(load(image), side)
+        return self._one(image, partial(extract_palm, self._bundle, side=side))
 
     def embed_many(self, images: Iterable[ImageSource]) -> Iterator[Outcome]:
         """An outcome for each image, in order. Reads only a few ahead of the one that it yields."""
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("embed_many takes several images; put a single one in a list")
-        return self._outcomes(iter(images), self._extractor(1))
+        backend, bundle = self._open().for_batches(), self._bundle
+        return outcomes(iter(images), backend, lambda s: [extract_hand(bundle, s)], self.threads)
 
     def close(self) -> None:
         """Frees the networks once calls under way have ended."""
-        with self._lock:
-            self._extractors = None
+        self._backend = None
 
     def __enter__(self) -> "Recognizer":
         return self
@@ -108,58 +88,24 @@ class Recognizer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _outcomes(self, images: Iterator[ImageSource], extractor: Extractor) -> Iterator[Outcome]:
-        # A whole hand to each core beats sharing each network among them.
-        pool = ThreadPoolExecutor(self.threads, thread_name_prefix="thenar")
-        pending: deque[Future[Outcome]] = deque()
+    def _one(
+        self,
+        image: ImageSource,
+        extract: Callable[[Sight], Template],
+        hand_span: float | None = None,
+        box: Box | None = None,
+        *,
+        search: bool = False,
+    ) -> Template:
+        backend = self._open()
+        photo = backend.load(image, hand_span, keep=False)
+        searches = [search_view(photo.size, box)] if search else None
         try:
-            for image in images:
-                pending.append(pool.submit(_outcome, extractor, image, _snapshot(image)))
-                if len(pending) >= _AHEAD_PER_THREAD * self.threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+            return backend.inspect([photo], searches, extract)[0]
+        except NoHandError as error:
+            raise named(error, image) from None
 
-    def _extractor(self, threads: int) -> Extractor:
-        threads = min(threads, _MOST_THREADS_A_HAND)
-        with self._lock:
-            if self._extractors is None:
-                raise ThenarError("this Recognizer is closed")
-            if threads not in self._extractors:
-                backend = CpuBackend(self._bundle, self.precision, threads)
-                self._extractors[threads] = Extractor(self._bundle, backend)
-            return self._extractors[threads]
-
-
-def _snapshot(image: ImageSource) -> ImageSource | Photo | ThenarError:
-    """A camera loop may refill its buffer as soon as it is asked for the next frame."""
-    if isinstance(image, str | os.PathLike | bytes):
-        return image
-    try:
-        return load(image)
-    except ThenarError as error:
-        return error
-
-
-def _outcome(
-    extractor: Extractor, source: ImageSource, content: ImageSource | Photo | ThenarError
-) -> Outcome:
-    if isinstance(content, ThenarError):
-        return Outcome(source, [], content)
-    try:
-        with _naming(source):
-            photo = content if isinstance(content, Photo) else load(content)
-            return Outcome(source, [extractor.hand(photo)], None)
-    except ThenarError as error:
-        # A traceback would keep the decoded photo alive for as long as the outcome is kept.
-        return Outcome(source, [], type(error)(*error.args))
-
-
-@contextmanager
-def _naming(image: ImageSource) -> Iterator[None]:
-    try:
-        yield
-    except NoHandError as error:
-        raise NoHandError(f"no usable palm in {name_of(image)}: {error}") from None
+    def _open(self) -> Backend:
+        if (backend := self._backend) is None:
+            raise ThenarError("this Recognizer is closed")
+        return backend

@@ -85,9 +85,9 @@ class Template:
         return self._data[8:24].hex()
 
     @property
-    def source_sha256(self) -> str:
-        """Of the file's bytes or, for an array or a PIL image, of its upright RGB pixels."""
-        return self._data[24:56].hex()
+    def source_sha256(self) -> str | None:
+        """Of the file, or of an array's upright RGB pixels. None for a frame on the GPU."""
+        return self._data[24:56].hex() if any(self._data[24:56]) else None
 
     @property
     def box(self) -> Box:
@@ -118,7 +118,7 @@ class Template:
         return (1, sizes[0], sizes[1], sizes[2]), (len(DIGITS), sizes[3], sizes[4], sizes[5])
 
     def __repr__(self) -> str:
-        return f"<Template {self.kind}, side {self.side}, from {self.source_sha256[:12]}>"
+        return f"<Template {self.kind}, side {self.side}, from {self.source_sha256!s:.12}>"
 
 
 def pack(
@@ -130,7 +130,7 @@ def pack(
     blur: float,
     keypoints: Floats,
     model_id: str,
-    source_sha256: str,
+    source_sha256: str | None,
 ) -> Template:
     features = np.concatenate([(part.features * part.shown[..., None]).ravel() for part in maps])
     values = sum(int(part.shown.sum()) * part.features.shape[-1] for part in maps)
@@ -142,7 +142,7 @@ def pack(
         _KINDS.index(kind),
         _SIDES.index(side),
         bytes.fromhex(model_id),
-        bytes.fromhex(source_sha256),
+        bytes.fromhex(source_sha256 or ""),
         *(length for part in maps for length in part.features.shape[1:]),
         *box,
         blur,

@@ -4,21 +4,22 @@ import hashlib
 import json
 import logging
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
 import torch
 
 from thenar import bundle, template
+from thenar.backends import reference
 from thenar.backends.cpu import open_session
 from thenar.bundle import Precision
-from thenar_export.bundling.graphs import Graph, graphs_of, to_onnx
 from thenar_export.bundling.quantise import Feed, quantise
 from thenar_export.bundling.samples import Inputs, sample_inputs
+from thenar_export.bundling.tracing import to_onnx
 from thenar_export.bundling.weights import round_kernels, sha256_of, store_kernels_in_half
 from thenar_export.data.dataset import Dataset
+from thenar_export.networks.graphs import Graph, graphs_of
 from thenar_export.networks.model import Model
 from thenar_export.recipe import TrainingError
 
@@ -74,17 +75,26 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         "sha256": {file: hashlib.sha256(content).hexdigest() for file, content in files.items()},
         "shapes": shapes,
         "error_against_pytorch": errors,
-        "recipe": msgspec.to_builtins(model.recipe),
+        "recipe": asdict(model.recipe),
     }
     manifest["model_id"] = bundle.model_id(manifest)
-    files[bundle.MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
     files["MODEL_CARD.md"] = _CARD.format(model_id=manifest["model_id"], origin=origin).encode()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         (whole := Path(scratch, "bundle")).mkdir()
         for file, content in files.items():
             (whole / file).write_bytes(content)
+        _write_manifest(whole, manifest)
+        # The bundle is whole enough by now to make its own reference outputs.
+        outputs = reference.Reference.of(bundle.Bundle.open(whole)).to_bytes()
+        (whole / reference.FILE).write_bytes(outputs)
+        manifest["sha256"][reference.FILE] = hashlib.sha256(outputs).hexdigest()
+        _write_manifest(whole, manifest)
         whole.replace(folder)
+
+
+def _write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    (folder / bundle.MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode() + b"\n")
 
 
 def _faithful_int8(name: str, graph: Graph, exact: bytes, inputs: Inputs) -> bytes:
@@ -105,8 +115,7 @@ def _error(graph: Graph, content: bytes, inputs: Inputs) -> float:
     with torch.no_grad():
         expected = [output.numpy() for output in graph.module(*inputs)]
     actual = open_session(content, torch.get_num_threads()).run(None, _feed(graph, inputs))
-    pairs = zip(actual, expected, strict=True)
-    return float(np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs]))
+    return reference.largest_error(actual, expected)
 
 
 def _feed(graph: Graph, inputs: Inputs) -> Feed:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper
 from onnx.numpy_helper import from_array, to_array
 from onnxruntime import quantization
+
+from thenar.backends.trunks import folded, trunk_nodes
 
 Feed = dict[str, NDArray[Any]]
 
@@ -25,24 +26,15 @@ class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(graph: bytes, feeds: Iterable[Feed], spared: int = 0) -> bytes:
-    """The trunks, but for their first `spared` convolutions.
-
-    The heads stay in FP32: they are cheap, and keypoints need more than 256 levels.
-    """
+    """The trunks, but for their first `spared` convolutions."""
     with tempfile.TemporaryDirectory() as folder:
-        folded, result = Path(folder, "folded.onnx"), Path(folder, "int8.onnx")
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath = str(folded)
-        options.log_severity_level = 3
-        onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        exact = onnx.load(folded)
+        source, result, exact = Path(folder, "exact.onnx"), Path(folder, "int8.onnx"), folded(graph)
         _fold_stems(exact.graph)
-        onnx.save(exact, folded)
-        if not (nodes := _trunk_nodes(exact.graph, spared)):
+        onnx.save(exact, source)
+        if not (nodes := trunk_nodes(exact.graph, spared)):
             return graph
         quantization.quantize_static(
-            folded,
+            source,
             result,
             _Reader(feeds),
             quant_format=quantization.QuantFormat.QOperator,
@@ -91,19 +83,3 @@ def _round_evenly(graph: onnx.GraphProto, exact: onnx.GraphProto) -> None:
             steps = weights.reshape(len(weights), -1) / to_array(tensors[scale]).reshape(-1, 1)
             rounded = np.diff(steps.cumsum(axis=1, dtype=float).round(), prepend=0).clip(-64, 64)
             tensors[name].CopyFrom(from_array(rounded.astype(np.int8).reshape(weights.shape), name))
-
-
-def _trunk_nodes(graph: onnx.GraphProto, spared: int) -> list[str]:
-    """A trunk is all that leads to a ReLU through convolutions, sums and pooling."""
-    depth: dict[str, int] = {}
-    for node in graph.node:
-        deepest = max((depth.get(name, 0) for name in node.input), default=0)
-        depth |= dict.fromkeys(node.output, deepest + (node.op_type == "Conv"))
-    wanted: set[str] = set()
-    names = []
-    for node in reversed(graph.node):
-        feeds_trunk = node.output[0] in wanted and node.op_type in ("Conv", "Add", "MaxPool")
-        if (node.op_type == "Relu" or feeds_trunk) and depth[node.output[0]] > spared:
-            names.append(node.name)
-            wanted.update(node.input)
-    return names

@@ -9,7 +9,8 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from thenar.bundle import Bundle
-from thenar_export.recipe import TrainingError
+from thenar_export.networks.model import LEARNED, Model
+from thenar_export.recipe import Recipe, TrainingError
 
 WEIGHT_PREFIX, _STORED = "network.", ".stored"
 
@@ -47,6 +48,15 @@ def load_from_bundle(network: nn.Module, name: str, bundle: Bundle) -> None:
         raise TrainingError(
             f"the {name} in {bundle.folder} does not fit the recipe: {error}"
         ) from error
+
+
+def model_of(bundle: Bundle) -> Model:
+    # Making the layers draws random weights, which must not disturb the caller's random numbers.
+    with torch.random.fork_rng(devices=[]):
+        model = Model(Recipe.of(bundle.manifest["recipe"]))
+    for name in LEARNED:
+        load_from_bundle(getattr(model, name), name, bundle)
+    return model.eval().requires_grad_(False)
 
 
 def sha256_of(model: nn.Module) -> str:

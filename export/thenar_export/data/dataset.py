@@ -59,8 +59,8 @@ def _cropped(labelled: Labelled, identity: int) -> Hands:
         frame = Frame(np.array([width / 2, height * 0.35]), np.array([0, -0.72 * height]), False)
     else:
         frame = Frame.around(labelled.keypoints)
-    pixels = Pyramid(photo).crop(frame, SIZE, border=cv2.BORDER_REPLICATE)
-    in_photo = photo.contains(frame.to_photo(lattice(SIZE, torch.device("cpu")).numpy()))
+    pixels = Pyramid(photo).crop(frame.view(SIZE), replicate=True)
+    in_photo = photo.contains(frame.view(SIZE).to_photo(lattice(SIZE, torch.device("cpu")).numpy()))
     picture = torch.from_numpy(np.dstack([pixels, in_photo.astype(np.uint8)])).permute(2, 0, 1)
     keypoints, joints = (
         torch.full((count, 2), blank) if points is None else torch.tensor(frame.to_crop(points))

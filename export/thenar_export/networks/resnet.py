@@ -3,8 +3,6 @@
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -73,6 +71,10 @@ class ResNet(nn.Sequential):
         """Take the initial weights that the recipe names: a model on the hub, or a local file."""
         if not (source := self.pretrained):
             return
+        # Only training needs these.
+        from huggingface_hub import hf_hub_download
+        from safetensors.torch import load_file
+
         path = source if Path(source).is_file() else hf_hub_download(source, "model.safetensors")
         weights = load_file(path)
         if self.state_dict()["conv1.weight"].shape[1] == 1:

@@ -1,35 +1,86 @@
-"""ONNX Runtime on the CPU."""
+"""OpenCV and ONNX Runtime on the CPU: the reference for every other back end."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from thenar.backends import Cells
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from thenar.backends import Description, Result, Sight
 from thenar.bundle import GRAPHS, Bundle, Precision
+from thenar.framing import Pyramid, View
 from thenar.geometry import Floats
-from thenar.image import Pixels
+from thenar.image import ImageSource, Photo, Pixels, load
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.
 _THREADED = ("finder", "localizer")
+# One hand is too little work to share among more threads.
+_MOST_THREADS_A_HAND = 4
 
 
 class CpuBackend:
+    name, details, batch = "cpu", "ONNX Runtime", 1
+
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
-        self._finder, self._localizer, self._aligner, self._embedder = (
-            open_session(bundle.graph(name, precision), threads if name in _THREADED else 1)
+        self.bundle, self.precision = bundle, precision
+        threads = min(threads, _MOST_THREADS_A_HAND)
+        self._sessions = {
+            name: open_session(bundle.graph(name, precision), threads if name in _THREADED else 1)
             for name in GRAPHS
-        )
+        }
+        self._for_batches = self if threads == 1 else None
 
-    def find(self, photos: Pixels) -> Floats:
-        cells: Floats = self._finder.run(None, {"photos": photos})[0]
-        return cells
+    def load(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Photo:
+        return load(image, hand_span)
 
-    def localize(self, crops: Pixels) -> tuple[Floats, Floats]:
-        keypoints, seen = self._localizer.run(None, {"crops": crops})
+    def inspect(
+        self,
+        photos: Sequence[Photo],
+        searches: Sequence[View] | None,
+        judge: Callable[[Sight], Result],
+    ) -> list[Result]:
+        return [judge(_Sight(self, photo, Pyramid(photo))) for photo in photos]
+
+    def for_batches(self) -> "CpuBackend":
+        # A whole hand to each core beats sharing each network among them.
+        self._for_batches = self._for_batches or CpuBackend(self.bundle, self.precision, 1)
+        return self._for_batches
+
+    def run(self, graph: str, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        """For one item: neither inputs nor outputs have a batch axis."""
+        feed = {name: value[None] for name, value in zip(GRAPHS[graph][0], inputs, strict=True)}
+        return [output[0] for output in self._sessions[graph].run(None, feed)]
+
+
+@dataclass(frozen=True)
+class _Sight:
+    backend: CpuBackend
+    photo: Photo
+    pyramid: Pyramid
+
+    def find(self, view: View) -> Floats:
+        return self.backend.run("finder", self.pyramid.crop(view, replicate=True))[0]
+
+    def localize(self, view: View) -> tuple[Floats, Floats]:
+        keypoints, seen = self.backend.run("localizer", self.pyramid.crop(view, replicate=False))
         return keypoints, seen
 
-    def describe(self, crops: Pixels, keypoints: Floats) -> tuple[Cells, Cells]:
-        palms, digits = self._aligner.run(None, {"crops": crops, "keypoints": keypoints})
-        outputs = self._embedder.run(None, {"palms": palms, "digits": digits})
-        return Cells(*outputs[:3]), Cells(*outputs[3:])
+    def describe(self, view: View, keypoints: Floats) -> Description:
+        # A black edge would look like the same crease in every hand that the frame cuts.
+        crop, bundle = self.pyramid.crop(view, replicate=True), self.backend.bundle
+        if bundle.grey:
+            crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
+        outputs = self.backend.run("embedder", *self.backend.run("aligner", crop, keypoints))
+        centres = view.to_photo(bundle.cell_weights @ keypoints)
+        return Description.of(outputs, self._exposure(centres))
+
+    def _exposure(self, points: Floats) -> Pixels:
+        inside, green = self.photo.contains(points), np.full(len(points), 255, dtype=np.uint8)
+        x, y = (points[inside].T * (0.9999 / self.photo.reduction)).astype(np.intp)
+        green[inside] = self.photo.pixels[y, x, 1]
+        return green
 
 
 def open_session(graph: bytes, threads: int) -> Any:

@@ -1,10 +1,14 @@
 """The `thenar` command: parse, call, print."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
+from typing import get_args
 
 from thenar import NoHandError, NotComparableError, ThenarError, __version__
+from thenar.backends.choice import PRECISIONS
+from thenar.bundle import Precision
 from thenar.cli import doctor, embed, match
 from thenar.cli.common import print_json
 
@@ -21,16 +25,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_argument(
             "--model", metavar="FOLDER", help="a bundle other than the shipped one"
         )
-        command.add_argument("--precision", choices=["int8", "fp32"], default="int8")
+        command.add_argument("--backend", choices=["auto", *PRECISIONS], default="auto")
+        command.add_argument("--device", type=int, help="which GPU, counted from 0")
+        command.add_argument(
+            "--precision", choices=get_args(Precision), help="default: int8, or fp16 on a GPU"
+        )
         command.add_argument("--threads", type=int, help="default: the process's CPU allowance")
         command.add_argument("--json", action="store_true", help="print one JSON object")
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
+    logging.basicConfig(format="thenar: %(message)s")
+    logging.getLogger("thenar.progress").setLevel(logging.INFO)
     try:
-        options.run(options)
+        return options.run(options) or 0
     except (ThenarError, OSError) as error:
         if options.json:
             print_json({"error": type(error).__name__, "message": str(error)})
         print(f"thenar: {error}", file=sys.stderr)
         return REFUSED if isinstance(error, NoHandError | NotComparableError) else FAILED
-    return 0

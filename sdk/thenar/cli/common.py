@@ -10,7 +10,13 @@ from thenar import Recognizer, Template
 
 
 def open_recognizer(options: Namespace) -> Recognizer:
-    return Recognizer(options.model, threads=options.threads, precision=options.precision)
+    return Recognizer(
+        options.model,
+        options.backend,
+        options.threads,
+        precision=options.precision,
+        device=options.device,
+    )
 
 
 def summary(template: Template) -> dict[str, Any]:
@@ -30,7 +36,8 @@ def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, allow_nan=False))
 
 
-def print_table(rows: dict[str, Any]) -> None:
-    width = max(map(len, rows))
-    for name, value in rows.items():
+def print_table(rows: dict[str, Any] | list[tuple[str, Any]]) -> None:
+    pairs = list(rows.items() if isinstance(rows, dict) else rows)
+    width = max(len(name) for name, _ in pairs)
+    for name, value in pairs:
         print(f"{name:<{width}}  {value}")

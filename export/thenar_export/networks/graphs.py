@@ -1,0 +1,59 @@
+"""The networks as the SDK calls them: bytes in, and channels last."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from thenar.bundle import GRAPHS
+from thenar_export.networks.model import Model
+
+
+class _Wrapper(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+
+class _Finder(_Wrapper):
+    def forward(self, photos: Tensor) -> tuple[Tensor]:
+        return (self.network(_floats(photos)).permute(0, 2, 3, 1),)
+
+
+class _Localizer(_Wrapper):
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        keypoints, logits = self.network(_floats(crops))
+        return keypoints, logits.softmax(dim=1)
+
+
+class AlignerGraph(_Wrapper):
+    def forward(self, crops: Tensor, keypoints: Tensor) -> tuple[Tensor, Tensor]:
+        palms, digits = self.network(_floats(crops), keypoints)
+        return palms, digits
+
+
+class _Embedder(_Wrapper):
+    def forward(self, palms: Tensor, digits: Tensor) -> tuple[Tensor, ...]:
+        return tuple(
+            output
+            for features, skin, baseline in self.network(palms, digits)
+            for output in (features.movedim(2, -1), skin.flatten(1, 2), baseline.flatten(1, 2))
+        )
+
+
+@dataclass(frozen=True)
+class Graph:
+    module: nn.Module
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+def graphs_of(model: Model) -> dict[str, Graph]:
+    wrappers = _Finder, _Localizer, AlignerGraph, _Embedder
+    return {
+        name: Graph(wrapper(getattr(model, name)), *tensors)
+        for wrapper, (name, tensors) in zip(wrappers, GRAPHS.items(), strict=True)
+    }
+
+
+def _floats(pictures: Tensor) -> Tensor:
+    return pictures.permute(0, 3, 1, 2).float() * (1 / 255)

@@ -1,0 +1,104 @@
+"""The `torch` back end's runtime: the training tree's own networks, plugged into the SDK."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from thenar.backends.nvidia.driver import CAPTURING, Array, Work
+from thenar.backends.nvidia.kernels import Kernels
+from thenar.backends.nvidia.runtime import Setup
+from thenar.errors import UnavailableError
+from thenar_export.bundling.weights import model_of
+from thenar_export.networks.graphs import graphs_of
+from thenar_export.networks.resnet import ResNet
+
+
+class TorchRuntime:
+    channels_last = True
+
+    def __init__(self, setup: Setup) -> None:
+        self._device = self._device_of(setup)
+        model = model_of(setup.bundle)
+        for trunk in [module for module in model.modules() if isinstance(module, ResNet)]:
+            _streamline(trunk, torch.float16 if setup.precision == "fp16" else torch.float32)
+        model.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._wait()
+        self._graphs = graphs_of(model)
+        self.details = f"PyTorch {torch.__version__}, aligning with the fused kernel"
+
+    def bind(
+        self, kernels: Kernels, graph: str, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> Work:
+        if graph == "aligner":
+            return kernels.sample(inputs, outputs, channels_last=True)
+        given, targets = [*map(self._tensor, inputs)], [*map(self._tensor, outputs)]
+        if graph == "embedder":
+            given = [_stored_channels_last(regions) for regions in given]
+
+        def work() -> None:
+            floats = [regions.float() for regions in given] if graph == "embedder" else given
+            for target, result in zip(targets, self._graphs[graph].module(*floats), strict=True):
+                target.copy_(result)
+
+        return work
+
+    def capture(self, kernels: Kernels, work: Work) -> Work:
+        """PyTorch must do the capturing, so that its allocator sets the graph's memory aside."""
+        stream = torch.cuda.ExternalStream(kernels.stream.handle, self._device)
+        with CAPTURING, torch.cuda.stream(stream), _tuned():
+            graph = torch.cuda.CUDAGraph()
+            work()
+            kernels.stream.wait()
+            graph.capture_begin(capture_error_mode="relaxed")
+            try:
+                work()
+            finally:
+                graph.capture_end()
+
+        def replay() -> None:
+            with torch.cuda.stream(stream):
+                graph.replay()
+
+        return replay
+
+    def _device_of(self, setup: Setup) -> torch.device:
+        if not torch.cuda.is_available():
+            raise UnavailableError(f"PyTorch {torch.__version__} cannot use CUDA")
+        return torch.device("cuda", setup.gpu.number)
+
+    def _wait(self) -> None:
+        torch.cuda.current_stream(self._device).synchronize()
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, device=self._device)
+
+
+def _streamline(trunk: ResNet, dtype: torch.dtype) -> None:
+    """Merges each batch norm into its convolution, and runs the trunk in this type."""
+    for parent in [*trunk.modules()]:
+        children = [*parent.named_children()]
+        for (name, layer), (following, norm) in pairwise(children):
+            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, name, fuse_conv_bn_eval(layer, norm))
+                setattr(parent, following, nn.Identity())
+    trunk.to(dtype)
+    trunk.register_forward_pre_hook(lambda _, inputs: inputs[0].to(dtype))
+    trunk.register_forward_hook(lambda _, inputs, output: output.float())
+
+
+def _stored_channels_last(regions: Tensor) -> Tensor:
+    *batch, channels, rows, columns = regions.shape
+    return regions.view(*batch, rows, columns, channels).movedim(-1, -3)
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    """The host program's settings come back afterwards; a captured graph keeps these."""
+    # With TF32's 10 bits, the line filters would see creases in a flat grey.
+    precise = torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False)
+    with precise, torch.no_grad(), torch.autocast("cuda", enabled=False):
+        yield

@@ -1,0 +1,87 @@
+"""Opens a back end by name, or the fastest that works."""
+
+import logging
+import pkgutil
+from typing import get_args
+
+from thenar.backends import Backend
+from thenar.backends.cpu import CpuBackend
+from thenar.bundle import Bundle, Precision
+from thenar.errors import ArgumentError, BackendError, UnavailableError, check_choice
+
+# Fastest first, as we expect them to be, with their precisions. The first is the default.
+PRECISIONS: dict[str, tuple[Precision, ...]] = {
+    "tensorrt": ("fp16", "int8", "fp32"),
+    "torch": ("fp16", "fp32"),
+    "cuda": ("fp16", "fp32"),
+    "cpu": ("int8", "fp32"),
+}
+# Each is a `Runtime`. The rest come from other packages' entry points, as `torch` does.
+RUNTIMES = {
+    "tensorrt": "thenar.backends.nvidia.tensorrt:TensorRtRuntime",
+    "cuda": "thenar.backends.nvidia.onnxruntime:OnnxRuntime",
+}
+_log = logging.getLogger("thenar")
+
+
+def open_backend(
+    name: str, bundle: Bundle, precision: Precision | None, device: int | None, threads: int
+) -> Backend:
+    check_choice("backend", name, ("auto", *PRECISIONS))
+    check_choice("precision", precision, (None, *PRECISIONS.get(name, get_args(Precision))))
+    if device is not None and not (type(device) is int and device >= 0):
+        raise ArgumentError(f"device must be a GPU's number, from 0, not {device!r}")
+    if name == "auto":
+        return _fastest(bundle, precision, device, threads)
+    if name != "cpu":
+        return _on_gpu(name, bundle, precision or PRECISIONS[name][0], device or 0)
+    if device is not None:
+        raise ArgumentError("device picks a GPU, and the cpu back end uses none")
+    return CpuBackend(bundle, precision or PRECISIONS[name][0], threads)
+
+
+def _fastest(
+    bundle: Bundle, precision: Precision | None, device: int | None, threads: int
+) -> Backend:
+    problems = []
+    for name, precisions in PRECISIONS.items():
+        # Whoever names a GPU never gets the CPU.
+        if precision in (None, *precisions) and (name != "cpu" or device is None):
+            try:
+                backend = open_backend(name, bundle, precision, device, threads)
+            except BackendError as error:
+                # Not being installed is normal. Being installed and failing is worth a warning.
+                level = logging.INFO if isinstance(error, UnavailableError) else logging.WARNING
+                _log.log(level, "not using %s", error)
+                problems.append(str(error))
+            else:
+                _log.info("using %s: %s", name, backend.details)
+                return backend
+    raise BackendError(f"no GPU back end works here. {'. '.join(problems)}")
+
+
+def _on_gpu(name: str, bundle: Bundle, precision: Precision, device: int) -> Backend:
+    try:
+        from thenar.backends.nvidia.driver import Gpu
+
+        # The GPU comes first: without one, TensorRT can crash, and PyTorch is slow to import.
+        gpu = Gpu(device)
+        from thenar.backends.nvidia.backend import GpuBackend
+
+        return GpuBackend(name, gpu, bundle, precision, pkgutil.resolve_name(_runtime(name)))
+    except ModuleNotFoundError as error:
+        raise UnavailableError(f"{name}: {error}; `thenar doctor` says what to install") from error
+    except BackendError as error:
+        raise type(error)(f"{name}: {error}") from error
+    # A broken installation fails in many ways while its libraries load.
+    except (ImportError, OSError, RuntimeError) as error:
+        raise BackendError(f"{name}: {error}") from error
+
+
+def _runtime(name: str) -> str:
+    from importlib.metadata import entry_points
+
+    plugged = {point.name: point.value for point in entry_points(group="thenar.runtimes")}
+    if not (runtime := (plugged | RUNTIMES).get(name)):
+        raise UnavailableError("no installed package provides it")
+    return runtime

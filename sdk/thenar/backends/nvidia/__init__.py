@@ -1,0 +1,1 @@
+"""The GPU back ends. They share all but what runs the networks, which is a `Runtime`."""
