@@ -1,5 +1,5 @@
 # The CUDA sampler, its TensorRT plugin and their tests. The Python package needs none of this.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.24)
 project(thenar LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 17)
