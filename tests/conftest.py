@@ -4,11 +4,15 @@ import sys
 import weakref
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
 
 import thenar
+from thenar.cli import main
+from thenar.template import Maps, pack
 
 # These tests are the CPU's. benchmarks/gpu checks a real GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -41,6 +45,64 @@ def data():
     if not os.environ.get("THENAR_DATA"):
         pytest.skip("THENAR_DATA does not name a folder of real photos")
     return Path(os.environ["THENAR_DATA"])
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return call
+
+
+def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0, blur=0.0):
+    """Random features, with some regions hidden and the palm's slid down by whole cells."""
+    random = np.random.default_rng(seed)
+    palm = np.roll(random.normal(size=(1, 32, 32, 8)), slide, axis=1)
+    digits = random.normal(size=(5, 32, 8, 4))
+    shown = np.array([region not in hidden for region in range(6)])[:, None, None]
+    return pack(
+        (
+            Maps(palm, np.broadcast_to(shown[:1], palm.shape[:3]), np.full(1, baseline)),
+            Maps(digits, np.broadcast_to(shown[1:], digits.shape[:3]), np.full(5, baseline)),
+        ),
+        kind=kind,
+        blur=blur,
+        side=side,
+        box=(0, 0, 1, 1),
+        keypoints=np.zeros((42, 2)),
+        model_id="00" * 16,
+        source_sha256="00" * 32,
+    )
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory):
+    """A folder for each of six drawn people: three photos of the right hand and one of the left."""
+    from thenar_export.drawing.photo import draw_photo
+
+    folder = tmp_path_factory.mktemp("people")
+    for person in range(6):
+        (own := folder / f"person {person}").mkdir()
+        for pose, side in enumerate(["right", "right", "right", "left"]):
+            draw_photo(10 + person, side, pose, size=256).save(own / f"{pose}.jpg", quality=92)
+    return folder
+
+
+def side_by_side(*paths, size=480):
+    scene = Image.new("RGB", (size * len(paths), size))
+    for n, path in enumerate(paths):
+        scene.paste(Image.open(path).resize((size, size)), (size * n, 0))
+    return scene
+
+
+def write_video(path, pictures, rate=10):
+    codec = cv2.VideoWriter.fourcc(*("MJPG" if path.suffix == ".avi" else "mp4v"))
+    writer = cv2.VideoWriter(str(path), codec, rate, pictures[0].size)
+    for picture in pictures:
+        writer.write(np.ascontiguousarray(np.asarray(picture)[..., ::-1]))
+    writer.release()
+    return path
 
 
 def palm_crop(path):

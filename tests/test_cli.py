@@ -1,18 +1,7 @@
 import json
 
-import pytest
-
 import thenar
 from conftest import BACK, PALM, SAME_HAND, palm_crop
-from thenar.cli import main
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments):
-        return main([str(argument) for argument in arguments]), *capsys.readouterr()
-
-    return call
 
 
 def test_match(run):

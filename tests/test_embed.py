@@ -108,6 +108,31 @@ def test_burnt_out_skin_is_left_out(picture, template):
     assert thenar.match(picture, template).overlap < thenar.match(template, template).overlap - 0.02
 
 
+def test_a_covered_palm_is_noticed_and_the_digits_still_match(picture, template):
+    points = template.keypoints[:9]
+    picture.paste(
+        (40, 90, 160), np.ravel([points.min(axis=0), points.max(axis=0)]).astype(int).tolist()
+    )
+    covered = thenar.embed(picture)
+    assert "palm hidden" in covered.quality_reasons and "palm" not in covered.regions
+    assert thenar.match(covered, SAME_HAND).score > thenar.match(covered, STRANGER).score + 0.1
+
+
+@pytest.mark.parametrize(
+    ("reason", "spoil"),
+    [
+        ("too small", lambda picture: picture.resize((90, 90), Image.Resampling.LANCZOS)),
+        ("blurred", lambda picture: picture.filter(ImageFilter.GaussianBlur(5))),
+        ("tilted", lambda picture: picture.resize((320, 480))),
+        ("overexposed", lambda picture: picture.point(lambda level: level * 1.9)),
+    ],
+)
+def test_a_flaw_lowers_the_quality_and_is_named(picture, template, reason, spoil):
+    spoilt = thenar.embed(spoil(picture))
+    assert template.quality_reasons == () and reason in spoilt.quality_reasons
+    assert spoilt.quality < template.quality - 0.1
+
+
 def test_cropped_palms():
     a, b, stranger = (
         thenar.embed_palm(palm_crop(p), side="right") for p in (PALM, SAME_HAND, STRANGER)

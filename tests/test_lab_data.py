@@ -37,11 +37,11 @@ def test_a_table_as_people_save_it(tmp_path, table):
         ("file,person\na.jpg,\n", "line 2"),
         ("file,person,side\na.jpg,1,up\n", "not 'up'"),
         ("file,person,x0\na.jpg,1,4\n", "must all be numbers"),
-        ("file,person\n", "no usable palm"),
+        ("file,person\n", "lists no photo"),
     ],
 )
 def test_a_bad_table_is_explained(tmp_path, table, reason):
-    with pytest.raises(TrainingError, match=reason):
+    with pytest.raises(thenar.ThenarError, match=reason):
         read(tmp_path, table)
 
 

@@ -5,30 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import thenar
-from thenar.template import Maps, pack, unpack
+from conftest import made_up
+from thenar.template import unpack
 from thenar_export.training.elastic_loss import elastic_terms
-
-
-def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0, blur=0.0):
-    """Random features, with some regions hidden and the palm's slid down by whole cells."""
-    random = np.random.default_rng(seed)
-    palm = np.roll(random.normal(size=(1, 32, 32, 8)), slide, axis=1)
-    digits = random.normal(size=(5, 32, 8, 4))
-    shown = np.array([region not in hidden for region in range(6)])[:, None, None]
-    return pack(
-        (
-            Maps(palm, np.broadcast_to(shown[:1], palm.shape[:3]), np.full(1, baseline)),
-            Maps(digits, np.broadcast_to(shown[1:], digits.shape[:3]), np.full(5, baseline)),
-        ),
-        kind=kind,
-        blur=blur,
-        side=side,
-        box=(0, 0, 1, 1),
-        keypoints=np.zeros((42, 2)),
-        model_id="00" * 16,
-        source_sha256="00" * 32,
-    )
-
 
 hands = st.builds(
     made_up, st.integers(0, 5), st.sets(st.integers(0, 5), max_size=4), st.integers(0, 3)

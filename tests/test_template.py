@@ -1,5 +1,7 @@
+import json
 import struct
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ from hypothesis import strategies as st
 
 import thenar
 from thenar import Template
+from thenar.report import plain
+from thenar.template import Maps, pack, unpack
 
 
 def resealed(data, place, value):
@@ -30,6 +34,31 @@ def test_templates_stored_in_format_1_open_and_score_as_they_did():
     a, b = (Template.from_bytes(path.read_bytes()) for path in stored)
     assert (a.side, a.model_id) == ("right", "39f9eec704ae8a581044d6c5fb966c98")
     assert thenar.match(a, b).score == pytest.approx(0.5769, abs=1e-3)
+
+
+def test_formats_1_and_2_of_one_model_match_each_other():
+    old = Template.from_bytes((Path(__file__).parent / "stored" / "format1_a.thenar").read_bytes())
+    names = ("kind", "side", "box", "blur", "keypoints", "model_id", "source_sha256")
+    maps = [Maps(*(part[0] for part in maps)) for maps in unpack([old])]
+    new = pack(maps, **{name: getattr(old, name) for name in names})
+    assert (old.timestamp, old.quality) == (None, pytest.approx(new.quality))
+    assert thenar.score_matrix([old, new], [old, new]).min() > 0.99
+    with pytest.raises(thenar.ModelMismatchError, match="no opposite-hand descriptor"):
+        thenar.match(old, old, hands="opposite")
+
+
+@given(st.data())
+def test_changed_bytes_with_a_good_checksum_are_refused_or_usable(template, data):
+    content = template.to_bytes()
+    for _ in range(data.draw(st.integers(1, 6))):
+        place = data.draw(st.integers(4, 460) | st.integers(7380, 7410))
+        content = resealed(content, place, data.draw(st.sampled_from([0, 1, 127, 128, 255])))
+    with suppress(thenar.ThenarError):
+        changed = Template.from_bytes(content)
+        json.dumps(plain.of_template(changed), allow_nan=False)
+        for hands in ("same", "opposite"):
+            result = thenar.match(changed, template, hands=hands)
+            json.dumps(plain.of_match(result), allow_nan=False)
 
 
 def test_a_template_cannot_be_changed(template):
@@ -57,8 +86,8 @@ def test_a_good_checksum_does_not_excuse_a_bad_header(template, place, value):
 
 
 def test_a_later_format_asks_for_an_upgrade(template):
-    with pytest.raises(thenar.TemplateError, match="format 2; upgrade"):
-        Template.from_bytes(resealed(template.to_bytes(), 4, 2))
+    with pytest.raises(thenar.TemplateError, match="format 3; upgrade"):
+        Template.from_bytes(resealed(template.to_bytes(), 4, 3))
 
 
 def test_models_do_not_mix(template):

@@ -13,11 +13,12 @@ from thenar_export.bundling.weights import load_from_bundle, sha256_of
 from thenar_export.cli import main
 from thenar_export.data.dataset import load_dataset
 from thenar_export.drawing.photo import draw_photo
-from thenar_export.networks.model import LEARNED, Model
+from thenar_export.networks.model import Model
 from thenar_export.recipe import load_recipe
 from thenar_export.training import loop
 from thenar_export.training.run import Run
 
+LEARNED = load_recipe("default").stages
 BRIEF = "epochs = 2\nsteps = 2\nbatch = 6\n"
 UNTRAINED = 'backbone.pretrained = ""\n'
 
@@ -29,6 +30,7 @@ def photos(tmp_path_factory):
         (folder / str(person)).mkdir()
         for pose in range(2):
             draw_photo(person, pose=pose, size=240).save(folder / str(person) / f"{pose}.png")
+        draw_photo(person, "left", size=240).save(folder / str(person) / "left.png")
     return folder
 
 
@@ -79,8 +81,9 @@ def test_fine_tuning_gives_a_new_model_that_the_sdk_loads(tmp_path, photos, temp
 
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, photos, monkeypatch):
     recipe = 'base = "default"\n' + "".join(
-        f"[{name}]\n{BRIEF}{UNTRAINED}drawn = 2\n" for name in LEARNED
+        f"[{name}]\n{BRIEF}{UNTRAINED}drawn = 2\n" for name in [*LEARNED][:3]
     )
+    recipe += "[opposite]\nepochs = 0"
     assert train(tmp_path / "whole", photos, recipe) == 0
     save = loop.save_whole
 
@@ -118,6 +121,22 @@ module = "{module}"
     # So brief a localizer knows no palm, but a cropped one needs none.
     palm = thenar.Recognizer(tmp_path / "bundle").embed_palm(PALM)
     assert thenar.match(palm, palm).score == pytest.approx(1)
+
+
+def test_the_left_to_right_papers_cnn_trains_and_exports(tmp_path, photos):
+    assert train(tmp_path, photos, f'base = "left-to-right"\n[opposite]\n{BRIEF}') == 0
+    assert export(tmp_path) == 0
+    a, b = map(thenar.Recognizer(tmp_path / "bundle").embed, (PALM, STRANGER))
+    scores = thenar.score_matrix([a], [a, b], hands="opposite", method="cosine")[0]
+    assert scores[0] == pytest.approx(1) and scores[1] < scores[0] - 1e-3
+
+
+def test_our_descriptor_is_fitted_from_pairs(tmp_path, photos, monkeypatch):
+    monkeypatch.setattr("thenar_export.training.pairing._PALMS_A_CAMERA", 2)
+    recipe = f'base = "default"\n[opposite]\n{UNTRAINED}drawn = 2'
+    assert train(tmp_path, photos, recipe, "--stage", "opposite") == 0
+    basis = torch.load(tmp_path / "run" / "opposite.pt")["opposite.nuisances"].flatten(1)
+    assert torch.allclose(basis[:20] @ basis[:20].T, torch.eye(20), atol=1e-2)
 
 
 def test_the_open_data_loads_without_its_calibration_split(data):

@@ -30,7 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _train(options: argparse.Namespace) -> None:
     import torch
 
-    from thenar_export.networks.model import LEARNED
     from thenar_export.recipe import load_recipe
     from thenar_export.training.run import Run, Settings
 
@@ -40,7 +39,7 @@ def _train(options: argparse.Namespace) -> None:
     settings = Settings(load_recipe(options.recipe), str(options.data.resolve()), start)
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    Run.begin(options.out, settings).train(device, [options.stage] if options.stage else LEARNED)
+    Run.begin(options.out, settings).train(device, options.stage)
 
 
 def _onnx(options: argparse.Namespace) -> None:
@@ -59,12 +58,12 @@ def _onnx(options: argparse.Namespace) -> None:
 def _nvidia(options: argparse.Namespace) -> None:
     from thenar.backends.choice import PRECISIONS
     from thenar.backends.nvidia.graphs import derive
-    from thenar.bundle import GRAPHS, Bundle
+    from thenar.bundle import Bundle
 
     bundle = Bundle.open(options.model)
     options.out.mkdir(parents=True)
     for precision in PRECISIONS["tensorrt"]:
-        graphs = {name: derive(bundle, name, precision) for name in GRAPHS}
+        graphs = {name: derive(bundle, name, precision) for name in bundle.graphs}
         graphs["aligner-plugin"] = derive(bundle, "aligner", precision, plugin=True)
         for name, graph in graphs.items():
             (options.out / f"{name}.{precision}.onnx").write_bytes(graph)
@@ -76,12 +75,12 @@ def _parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser("train", help="train a model; the same command again resumes")
     train.set_defaults(command=_train)
-    train.add_argument("recipe", help="default, paper, finetune or a TOML file")
+    train.add_argument("recipe", help="default, finetune, paper, left-to-right or a TOML file")
     train.add_argument("--data", type=Path, required=True, help="the folder of training photos")
     train.add_argument("--out", type=Path, required=True, help="the run's folder")
     train.add_argument("--start", metavar="BUNDLE", help="fine-tune this bundle, or 'default'")
     train.add_argument(
-        "--stage", choices=["finder", "localizer", "embedder"], help="train only this"
+        "--stage", choices=["finder", "localizer", "embedder", "opposite"], help="train only this"
     )
 
     export = commands.add_parser("onnx", help="export a finished run as a bundle")

@@ -35,6 +35,11 @@ def resize(pictures: Tensor, size: int) -> Tensor:
     return F.interpolate(pictures, (size, size), mode="bilinear", antialias=shrinking)
 
 
+def gaussian(offsets: Tensor, sigma: Tensor | float) -> Tensor:
+    """Weights that sum to one along the last axis."""
+    return (-((offsets / (sigma + 1e-3)) ** 2) / 2).clamp(min=-30).softmax(dim=-1)
+
+
 def blur(pictures: Tensor, sigma: Tensor | float) -> Tensor:
     """A Gaussian blur in pixels, the same for all or one sigma a picture."""
     if isinstance(sigma, Tensor):
@@ -42,8 +47,7 @@ def blur(pictures: Tensor, sigma: Tensor | float) -> Tensor:
 
     def kernel(size: int) -> Tensor:
         line = torch.arange(size, device=pictures.device)
-        exponent = -(((line[:, None] - line) / (sigma + 1e-3)) ** 2) / 2
-        return exponent.clamp(min=-30).softmax(dim=-1)
+        return gaussian(line[:, None] - line, sigma)
 
     return kernel(pictures.shape[-2]) @ pictures @ kernel(pictures.shape[-1]).mT
 

@@ -4,7 +4,7 @@ The `torch` back end builds networks from these too, so only `load_recipe` needs
 """
 
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,6 +37,7 @@ class Backbone:
     width: int = 64
     bottleneck: bool = False
     pretrained: str = ""
+    patches: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,7 @@ class Stage:
 class LocalizerStage(Stage):
     head: Literal["fc", "votes"]
     any_angle: bool
+    notices_cover: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,20 +84,45 @@ class EmbedderStage(Stage):
     unfreeze_after: int = 20
 
 
+@dataclass(frozen=True, kw_only=True)
+class OppositeStage(Stage):
+    module: Literal["creases", "cnn"]
+
+
 @dataclass(frozen=True)
 class Recipe:
     seed: int
     finder: Stage
     localizer: LocalizerStage
     embedder: EmbedderStage
+    opposite: OppositeStage | None = None
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        return {name: stage for name, stage in vars(self).items() if isinstance(stage, Stage)}
+
+    def adopting(self, other: "Recipe") -> "Recipe":
+        """A stage with no epochs is copied from a bundle, so it takes that bundle's settings."""
+        copied: dict[str, Any] = {
+            name: replace(other.stages[name], epochs=0) if name in other.stages else None
+            for name, stage in self.stages.items()
+            if not stage.epochs
+        }
+        return replace(self, **copied)
 
     @classmethod
     def of(cls, table: dict[str, Any]) -> "Recipe":
         """From a table that is known to be right: a manifest's, or a built-in recipe's."""
-        kinds = {"finder": Stage, "localizer": LocalizerStage, "embedder": EmbedderStage}
+        kinds = {
+            "finder": Stage,
+            "localizer": LocalizerStage,
+            "embedder": EmbedderStage,
+            "opposite": OppositeStage,
+        }
         stages: dict[str, Any] = {
             name: kind(**table[name] | {"backbone": Backbone(**table[name]["backbone"])})
             for name, kind in kinds.items()
+            if table.get(name)
         }
         return cls(table["seed"], **stages)
 

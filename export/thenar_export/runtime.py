@@ -36,11 +36,11 @@ class TorchRuntime:
         if graph == "aligner":
             return kernels.sample(inputs, outputs, channels_last=True)
         given, targets = [*map(self._tensor, inputs)], [*map(self._tensor, outputs)]
-        if graph == "embedder":
+        if takes_regions := graph in ("embedder", "opposite"):
             given = [_stored_channels_last(regions) for regions in given]
 
         def work() -> None:
-            floats = [regions.float() for regions in given] if graph == "embedder" else given
+            floats = [regions.float() for regions in given] if takes_regions else given
             for target, result in zip(targets, self._graphs[graph].module(*floats), strict=True):
                 target.copy_(result)
 

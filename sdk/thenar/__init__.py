@@ -1,40 +1,105 @@
 """Thenar recognises a person's hand in an ordinary photo."""
 
-from thenar.batching import Outcome
-from thenar.default import embed, embed_many, embed_palm, match, score_matrix
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from thenar.errors import (
     ArgumentError,
     BackendError,
     BundleError,
+    CalibrationError,
+    GalleryError,
     ImageError,
+    LabelError,
     ModelMismatchError,
     NoHandError,
     NotComparableError,
+    SeveralHandsError,
     TemplateError,
     ThenarError,
 )
-from thenar.matching import Match
-from thenar.recognizer import Recognizer
-from thenar.template import Template
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from thenar.batching import Outcome
+    from thenar.calibration.fitting import calibrate
+    from thenar.calibration.scales import Calibration
+    from thenar.default import (
+        embed,
+        embed_all,
+        embed_many,
+        embed_palm,
+        embed_video,
+        match,
+        score_matrix,
+    )
+    from thenar.evaluation.measuring import Evaluation, evaluate
+    from thenar.gallery.searching import Candidate
+    from thenar.gallery.store import Gallery
+    from thenar.indexing.running import index
+    from thenar.matching import Match
+    from thenar.recognizer import Recognizer
+    from thenar.template import Template
+    from thenar.tracking import Track, Video
+
+__version__ = "0.2.0"
 __all__ = [
     "ArgumentError",
     "BackendError",
     "BundleError",
+    "Calibration",
+    "CalibrationError",
+    "Candidate",
+    "Evaluation",
+    "Gallery",
+    "GalleryError",
     "ImageError",
+    "LabelError",
     "Match",
     "ModelMismatchError",
     "NoHandError",
     "NotComparableError",
     "Outcome",
     "Recognizer",
+    "SeveralHandsError",
     "Template",
     "TemplateError",
     "ThenarError",
+    "Track",
+    "Video",
+    "calibrate",
     "embed",
+    "embed_all",
     "embed_many",
     "embed_palm",
+    "embed_video",
+    "evaluate",
+    "index",
     "match",
     "score_matrix",
 ]
+# Imported on first use, since NumPy and OpenCV take most of a short program's time.
+_HOMES = {
+    "batching": "Outcome",
+    "calibration.fitting": "calibrate",
+    "calibration.scales": "Calibration",
+    "default": "embed embed_all embed_many embed_palm embed_video match score_matrix",
+    "evaluation.measuring": "Evaluation evaluate",
+    "gallery.searching": "Candidate",
+    "gallery.store": "Gallery",
+    "indexing.running": "index",
+    "matching": "Match",
+    "recognizer": "Recognizer",
+    "template": "Template",
+    "tracking": "Track Video",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(f"thenar.{module}"), name))
+        raise AttributeError(f"module 'thenar' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

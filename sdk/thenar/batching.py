@@ -9,32 +9,34 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from thenar.backends import Backend, Sight
+from thenar.backends import Backend
 from thenar.errors import ImageError, NoHandError, ThenarError
-from thenar.finding import search_view
 from thenar.image import ImageSource, name_of
+from thenar.locating import NO_HAND
+from thenar.scanning import Scanner
 from thenar.template import Template
+from thenar.tracking import follow
+from thenar.video import is_video
 
 _AHEAD_PER_THREAD = 4
 # One batch decodes while another is copied and a third is on the GPU.
 _BATCHES_AHEAD = 3
 
-Extract = Callable[[Sight], list[Template]]
-
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one item in `embed_many`: its templates, or the error that it caused."""
+    """What became of one item in `embed_many`: its templates, or the error that it caused.
+
+    Only a video that breaks off has both.
+    """
 
     source: ImageSource
     templates: list[Template]
     error: ThenarError | None
 
 
-def outcomes(
-    images: Iterator[ImageSource], backend: Backend, extract: Extract, threads: int
-) -> Iterator[Outcome]:
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="thenar")
+def outcomes(images: Iterator[ImageSource], scanner: Scanner, threads: int) -> Iterator[Outcome]:
+    backend, pool = scanner.backend, ThreadPoolExecutor(threads, thread_name_prefix="thenar")
     ahead = max(_AHEAD_PER_THREAD * threads // backend.batch, _BATCHES_AHEAD)
     pending: deque[Future[list[Outcome]]] = deque()
 
@@ -49,7 +51,7 @@ def outcomes(
 
     try:
         while batch := [begin(image) for image in itertools.islice(images, backend.batch)]:
-            pending.append(pool.submit(_finish, backend, extract, batch))
+            pending.append(pool.submit(_finish, scanner, batch))
             if len(pending) >= ahead:
                 yield from pending.popleft().result()
         while pending:
@@ -58,36 +60,41 @@ def outcomes(
         pool.shutdown(cancel_futures=True)
 
 
-def named(error: ThenarError, image: ImageSource) -> ThenarError:
-    """A new error, because a traceback would keep the decoded photo alive."""
-    if isinstance(error, NoHandError):
-        return type(error)(f"no usable palm in {name_of(image)}: {error}")
-    return type(error)(*error.args)
+def no_palm(image: ImageSource, reason: str | None) -> NoHandError:
+    return NoHandError(f"no usable palm in {name_of(image)}: {reason or NO_HAND}")
 
 
 def _load(backend: Backend, image: ImageSource) -> Any:
+    """A photo, the error that it gave, or None for a video."""
     try:
         return backend.load(image, None, keep=True)
     except ImageError as error:
-        return error
+        # A new error, because a traceback would keep the decoded photo alive.
+        return None if is_video(image) else ImageError(*error.args)
 
 
-def _finish(
-    backend: Backend, extract: Extract, batch: list[tuple[ImageSource, Callable[[], Any]]]
-) -> list[Outcome]:
-    def judge(sight: Sight) -> list[Template] | ThenarError:
-        try:
-            return extract(sight)
-        except NoHandError as error:
-            return error
+def _finish(scanner: Scanner, batch: list[tuple[ImageSource, Callable[[], Any]]]) -> list[Outcome]:
+    loaded, results = [wait() for _, wait in batch], []
+    scans = iter(scanner.scan([p for p in loaded if not isinstance(p, ThenarError | None)]))
+    for (image, _), photo in zip(batch, loaded, strict=True):
+        if photo is None:
+            results.append(video_outcome(scanner, image))
+        elif isinstance(photo, ThenarError):
+            results.append(Outcome(image, [], photo))
+        else:
+            scan = next(scans)
+            error = None if scan.templates else no_palm(image, scan.refusal)
+            results.append(Outcome(image, scan.templates, error))
+    return results
 
-    loaded = [wait() for _, wait in batch]
-    photos = [photo for photo in loaded if not isinstance(photo, ThenarError)]
-    judged = iter(backend.inspect(photos, [search_view(p.size, None) for p in photos], judge))
-    results = [item if isinstance(item, ThenarError) else next(judged) for item in loaded]
-    return [
-        Outcome(image, [], named(result, image))
-        if isinstance(result, ThenarError)
-        else Outcome(image, result, None)
-        for (image, _), result in zip(batch, results, strict=True)
-    ]
+
+def video_outcome(
+    scanner: Scanner, path: Any, on_frame: Callable[[], object] = lambda: None
+) -> Outcome:
+    try:
+        video = follow(scanner, path, on_frame=on_frame)
+    except ImageError as error:
+        return Outcome(path, [], ImageError(*error.args))
+    if video.problem:
+        return Outcome(path, video.templates, ImageError(video.problem))
+    return Outcome(path, video.templates, None if video.tracks else no_palm(path, None))

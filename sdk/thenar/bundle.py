@@ -25,6 +25,7 @@ GRAPHS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "localizer": (("crops",), ("keypoints", "seen")),
     "aligner": (("crops", "keypoints"), ("palms", "digits")),
     "embedder": (("palms", "digits"), _CELLS),
+    "opposite": (("palms", "digits"), ("descriptor",)),
 }
 
 
@@ -55,6 +56,16 @@ class Bundle:
             )
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise BundleError(f"cannot read {path}: {error!r}") from error
+
+    @cached_property
+    def graphs(self) -> list[str]:
+        """A bundle need not have "opposite"."""
+        return [name for name in GRAPHS if name != "opposite" or name in self.manifest["shapes"]]
+
+    @cached_property
+    def describers(self) -> list[str]:
+        """The graphs that take the aligner's regions."""
+        return self.graphs[self.graphs.index("aligner") + 1 :]
 
     def graph(self, name: str, precision: Precision) -> bytes:
         """A stored graph, in "fp32" or the CPU's "int8"."""

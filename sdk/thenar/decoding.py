@@ -4,7 +4,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, Literal
 
 from PIL import (
     BmpImagePlugin,
@@ -37,6 +37,10 @@ _READERS: dict[bytes | tuple[bytes, ...], type[ImageFile.ImageFile]] = {
     b"GIF8": GifImagePlugin.GifImageFile,
 }
 _HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
+_RIFF_KINDS: dict[bytes, Literal["photo", "video"]] = {b"WEBP": "photo", b"AVI ": "video"}
+_MOVIE_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
+_NOT_MOVIES = (b"avif", b"crx ", b"M4A ", b"M4B ", b"M4P ")
+_MATROSKA = b"\x1a\x45\xdf\xa3"
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -49,6 +53,16 @@ _TURNS = {
 _WARNINGS_LOCK = threading.Lock()
 
 
+def kind_of(start: bytes) -> Literal["photo", "video"] | None:
+    """From a file's first 12 bytes."""
+    if start.startswith(b"RIFF"):
+        return _RIFF_KINDS.get(start[8:12])
+    if any(map(start.startswith, _READERS)) or start[4:].startswith(_HEIF_BRANDS):
+        return "photo"
+    movie = start[4:8] in _MOVIE_BOXES and start[8:12] not in _NOT_MOVIES
+    return "video" if movie or start.startswith(_MATROSKA) else None
+
+
 def open_image(stream: IO[bytes]) -> Image.Image:
     """Reads the header only.
 
@@ -57,6 +71,8 @@ def open_image(stream: IO[bytes]) -> Image.Image:
     """
     start = stream.read(12)
     stream.seek(0)
+    if kind_of(start) == "video":
+        raise ImageError("it is a video: give its path to embed_video")
     for signature, reader in _READERS.items():
         if start.startswith(signature):
             with _quiet():

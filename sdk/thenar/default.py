@@ -6,14 +6,18 @@ from functools import cache
 
 from numpy.typing import ArrayLike
 
-from thenar import matching
+from thenar import comparing
 from thenar.batching import Outcome
+from thenar.calibration.scales import Calibration
+from thenar.comparing import AnyMethod, Subject
 from thenar.errors import ArgumentError
 from thenar.geometry import Floats, Side
 from thenar.image import ImageSource
-from thenar.matching import Match, Method
+from thenar.matching import Hands, Match
 from thenar.recognizer import Recognizer
 from thenar.template import Template
+from thenar.tracking import Video
+from thenar.video import SAMPLES_PER_SECOND
 
 
 def embed(
@@ -22,45 +26,62 @@ def embed(
     side: Side | None = None,
     box: ArrayLike | None = None,
     keypoints: ArrayLike | None = None,
+    hand: int | None = None,
 ) -> Template:
     """The open palm in a photo: a path, a file's bytes, an RGB array or a PIL image."""
-    return _recognizer().embed(image, side=side, box=box, keypoints=keypoints)
+    return shared_recognizer().embed(image, side=side, box=box, keypoints=keypoints, hand=hand)
+
+
+def embed_all(image: ImageSource) -> list[Template]:
+    """Every usable open palm in a photo, from left to right. There may be none."""
+    return shared_recognizer().embed_all(image)
+
+
+def embed_video(path: str | os.PathLike[str], *, per_second: float = SAMPLES_PER_SECOND) -> Video:
+    """Follows each hand through a video, and keeps its few best templates."""
+    return shared_recognizer().embed_video(path, per_second=per_second)
 
 
 def embed_palm(image: ImageSource, *, side: Side | None = None) -> Template:
     """A palm that is already cropped, as palmprint databases hold them."""
-    return _recognizer().embed_palm(image, side=side)
+    return shared_recognizer().embed_palm(image, side=side)
 
 
 def embed_many(images: Iterable[ImageSource]) -> Iterator[Outcome]:
     """An outcome for each image, lazily and in order. A bad one costs only itself."""
-    return _recognizer().embed_many(images)
+    return shared_recognizer().embed_many(images)
 
 
 def match(
-    a: Template | ImageSource, b: Template | ImageSource, *, method: Method = "elastic"
+    a: Template | ImageSource,
+    b: Template | ImageSource,
+    *,
+    method: AnyMethod = "elastic",
+    hands: Hands = "same",
+    calibration: Calibration | None = None,
 ) -> Match:
-    """How alike two hands are. `method="cosine"` gives the paper's rigid score."""
-    return matching.match(_template(a), _template(b), method)
+    """How alike two hands are or, with `hands="opposite"`, a left and a right hand."""
+    return comparing.compare(_subject(a), _subject(b), method, hands, calibration)
 
 
 def score_matrix(
     probes: Iterable[Template | ImageSource],
     references: Iterable[Template | ImageSource],
     *,
-    method: Method = "elastic",
+    method: AnyMethod = "elastic",
+    hands: Hands = "same",
 ) -> Floats:
     """`match(probe, reference).score` for every pair, and NaN where they are not comparable."""
     if any(isinstance(side, Template | str | bytes | os.PathLike) for side in (probes, references)):
         raise ArgumentError("score_matrix takes two lists; put a single template or image in one")
-    return matching.score_matrix([*map(_template, probes)], [*map(_template, references)], method)
+    return comparing.matrix([*map(_subject, probes)], [*map(_subject, references)], method, hands)
 
 
-def _template(item: Template | ImageSource) -> Template:
-    return item if isinstance(item, Template) else embed(item)
+def _subject(item: Template | ImageSource) -> Subject:
+    return Subject(item) if isinstance(item, Template) else Subject(embed(item), item)
 
 
-def _recognizer() -> Recognizer:
+def shared_recognizer() -> Recognizer:
     return _recognizer_of(os.getpid())
 
 

@@ -1,5 +1,11 @@
 """Everything that Thenar raises."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from thenar.template import Template
+
 
 class ThenarError(Exception):
     """The base of all Thenar's errors."""
@@ -17,6 +23,14 @@ class NoHandError(ThenarError):
     """The image shows no usable palm. The message gives the reason."""
 
 
+class SeveralHandsError(ThenarError):
+    """The image shows more than one palm. `hands` has their templates, in the message's order."""
+
+    def __init__(self, message: str, hands: Sequence["Template"] = ()) -> None:
+        super().__init__(message)
+        self.hands = list(hands)
+
+
 class NotComparableError(ThenarError):
     """Two templates have too little in common for a score to mean anything."""
 
@@ -27,6 +41,18 @@ class ModelMismatchError(ThenarError):
 
 class TemplateError(ThenarError):
     """The bytes are not an intact template."""
+
+
+class LabelError(ThenarError):
+    """A table of labels, or a folder of labelled photos, cannot be used."""
+
+
+class GalleryError(ThenarError):
+    """A gallery cannot be opened, read or written."""
+
+
+class CalibrationError(ThenarError):
+    """A calibration is damaged or is for something else, or the data is too little to fit one."""
 
 
 class BundleError(ThenarError):

@@ -1,17 +1,17 @@
-"""From a photo to a template: locate, align and embed, leave out what is hidden."""
+"""From keypoints to a template: align, embed, and leave out what is hidden."""
 
 from typing import Any
 
 import numpy as np
 
-from thenar.backends import Description, Sight
+from thenar.backends import Sight
 from thenar.bundle import Bundle
 from thenar.errors import NoHandError
 from thenar.framing import Frame, View
-from thenar.geometry import KEYPOINTS, PALM, Box, Floats, Side, side_of
-from thenar.locating import confirm, locate
+from thenar.geometry import KEYPOINTS, PALM, Floats, Side, inside, side_of
+from thenar.locating import Located
 from thenar.template import Template, pack
-from thenar.usable import checked_blur, usable_maps
+from thenar.usable import checked_blur, overexposed_share, usable_maps
 
 # Below these sizes in pixels, no crease is left to compare.
 _SMALLEST_FRAME = 48
@@ -19,17 +19,8 @@ _SMALLEST_PALM = 32
 _OFF_CROP = 9.0
 
 
-def extract_hand(
-    bundle: Bundle,
-    sight: Sight,
-    side: Side | None = None,
-    box: Box | None = None,
-    keypoints: Floats | None = None,
-) -> Template:
-    if keypoints is None:
-        keypoints = locate(sight, box, side)
-    else:
-        confirm(sight, keypoints)
+def extract_hand(bundle: Bundle, sight: Sight, located: Located, side: Side | None) -> Template:
+    keypoints, cover = located
     frame = Frame.around(keypoints)
     if 2 * frame.radius < _SMALLEST_FRAME:
         raise NoHandError("the hand is too small in the photo to show its creases")
@@ -37,7 +28,9 @@ def extract_hand(
     return _template(
         bundle,
         sight,
-        sight.describe(frame.view(bundle.crop_size), frame.to_crop(keypoints)),
+        frame.view(bundle.crop_size),
+        frame.to_crop(keypoints),
+        cover,
         kind="hand",
         side=side or side_of(keypoints),
         box=(*corners[0], *corners[1] - corners[0]),
@@ -57,15 +50,24 @@ def extract_palm(bundle: Bundle, sight: Sight, side: Side | None) -> Template:
     in_crop[PALM.points] = 2 * share * np.array(PALM.anchors) - 1
     keypoints = np.full_like(in_crop, np.nan)
     keypoints[PALM.points] = view.to_photo(in_crop[PALM.points])
-    description, box = sight.describe(view, in_crop), (0, 0, width, height)
+    box = (0, 0, width, height)
     return _template(
-        bundle, sight, description, kind="palm", side=side, box=box, keypoints=keypoints
+        bundle, sight, view, in_crop, 0, kind="palm", side=side, box=box, keypoints=keypoints
     )
 
 
-def _template(bundle: Bundle, sight: Sight, description: Description, **place: Any) -> Template:
-    maps = usable_maps(description)
-    blur = checked_blur(maps, bundle.sharp_smoothness)
+def _template(
+    bundle: Bundle, sight: Sight, view: View, in_crop: Floats, cover: float, **place: Any
+) -> Template:
+    description = sight.describe(view, in_crop)
+    maps = usable_maps(description, cover)
+    in_photo = inside(view.to_photo(bundle.cell_weights @ in_crop), sight.photo.size)
     return pack(
-        maps, blur=blur, model_id=bundle.model_id, source_sha256=sight.photo.sha256, **place
+        maps,
+        blur=checked_blur(maps, bundle.sharp_smoothness),
+        overexposed=overexposed_share(description, in_photo),
+        opposite=description.opposite,
+        model_id=bundle.model_id,
+        source_sha256=sight.photo.sha256,
+        **place,
     )

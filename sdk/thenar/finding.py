@@ -1,64 +1,94 @@
-"""Where in a photo a hand may be."""
+"""Where in a photo hands may be."""
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from thenar.backends import Sight
 from thenar.framing import Frame, View
 from thenar.geometry import Box, Floats
 from thenar.outputs import FINDER_SIZE, FINDER_STRIDE, Found
 
-# The shorter side in pixels. The second search finds small hands that the first misses.
-_SEARCH_SIZES = (FINDER_SIZE, 2 * FINDER_SIZE)
+# At this scale, a hand of 64 pixels is as small as the finder learns. One search covers hands of
+# sizes this far apart.
+_FINEST_SCALE, _SCALE_STEP = 0.3, 4.0
 _LONGEST_ASPECT = 16
 _BOX_MARGIN = 1.3
-_CANDIDATES = 3
+_MOST_CANDIDATES = 512
 _LEAST_PRESENCE = -2.0
+# The log-odds that earn a close-up: in the smallest search, and more for each e-fold of its area.
+_LEAST_GLIMPSE, _CROWDING = -3.5, 0.45
+# A hand that spans fewer pixels in its search is found again, in a view where it spans this many.
+_CLOSE_UP_SPAN, _CLOSE_UP_SIZE = 56, 96
 
 
-def search_view(photo_size: tuple[int, int], box: Box | None, size: int = FINDER_SIZE) -> View:
-    """The photo or the box, `size` pixels on its shorter side and a whole number of cells."""
+class Candidate(NamedTuple):
+    frame: Frame
+    presence: float
+    """The log-odds of a hand."""
+
+
+def search_view(photo_size: tuple[int, int], box: Box | None, scale: float | None = None) -> View:
+    """The photo or the box in whole cells: scaled, or else with `FINDER_SIZE` on its short side."""
     corner, extent = np.zeros(2), np.array(photo_size, dtype=float)
     if box is not None:
         extent = np.full(2, max(box[2:]) * _BOX_MARGIN)
         corner = np.add(box[:2], (box[2:] - extent) / 2)
-    cell = max(extent.min(), extent.max() / _LONGEST_ASPECT) / size * FINDER_STRIDE
+    cell = FINDER_STRIDE / (
+        scale or FINDER_SIZE / max(extent.min(), extent.max() / _LONGEST_ASPECT)
+    )
     across, down = (max(math.ceil(length / cell - 1e-6), 1) for length in extent)
     half = np.array([across, down]) * cell / 2
     return View(corner + half, np.diag(half), (across * FINDER_STRIDE, down * FINDER_STRIDE))
 
 
-def candidates(sight: Sight, box: Box | None) -> Iterator[tuple[Frame, float]]:
-    """The likeliest frames and their log-odds. Lazy, since the first is nearly always right."""
-    for size in _SEARCH_SIZES:
-        view = search_view(sight.photo.size, box, size)
-        cells = sight.find(view)
-        counts = cells.shape[1::-1]
-        places = np.indices(counts).T + 0.5 + cells[..., Found.OFFSET]
-        centres, cell = view.to_photo(2 * places / counts - 1), 2 * view.axes[0, 0] / counts[0]
-        if box is not None:
-            outside = (centres < box[:2]) | (centres > np.add(box[:2], box[2:]))
-            cells[outside.any(axis=-1), Found.PRESENCE] = -np.inf
-        # More cells give more chances of a false alarm.
-        cells[..., Found.PRESENCE] -= 2 * math.log(size / FINDER_SIZE)
-        yield from _peaks(cells, centres, cell)
+def candidates(sight: Sight, box: Box | None) -> list[Candidate]:
+    """Likeliest first. Searches at several scales may each give the same hand."""
+    views = [first := search_view(sight.photo.size, box)]
+    coarsest = first.size[0] / (2 * first.axes[0, 0])
+    # A box gives the hand's size roughly, so one finer search is enough.
+    finest = min(_FINEST_SCALE, _SCALE_STEP * coarsest) if box else _FINEST_SCALE
+    if finest > 1.1 * coarsest:
+        steps = math.ceil(math.log(finest / coarsest, _SCALE_STEP) - 1e-6)
+        scales = np.geomspace(coarsest, finest, steps + 1)[1:]
+        views += [search_view(sight.photo.size, box, scale) for scale in scales]
+    found = []
+    for view in views:
+        small = _CLOSE_UP_SPAN * view.axes[0, 0] / view.size[0]
+        least = _LEAST_GLIMPSE + _CROWDING * math.log(math.prod(view.size) / FINDER_SIZE**2)
+        for peak in _peaks(sight.find(view), view, box, least):
+            found.append(_close_up(sight, peak) if peak.frame.radius < small else peak)
+    likely = (candidate for candidate in found if candidate.presence >= _LEAST_PRESENCE)
+    return sorted(likely, key=lambda candidate: -candidate.presence)
+
+
+def _close_up(sight: Sight, glimpse: Candidate) -> Candidate:
+    """A hand of a few pixels hardly shows which way it points. This also ends most false alarms."""
+    centre, radius = glimpse.frame.centre, glimpse.frame.radius
+    view = View(centre, np.eye(2) * radius * _CLOSE_UP_SIZE / _CLOSE_UP_SPAN, (_CLOSE_UP_SIZE,) * 2)
+    around = (centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius)
+    peaks = _peaks(sight.find(view), view, around, _LEAST_PRESENCE, most=1)
+    return peaks[0] if peaks else glimpse._replace(presence=-math.inf)
 
 
 def _peaks(
-    cells: Floats, centres: NDArray[np.floating], cell: float
-) -> Iterator[tuple[Frame, float]]:
-    """Best first, each well away from those before it."""
-    presence = cells[..., Found.PRESENCE]
-    for _ in range(_CANDIDATES):
-        best = np.unravel_index(presence.argmax(), presence.shape)
-        if presence[best] < _LEAST_PRESENCE:
-            return
-        radius = math.exp(cells[best][Found.LOG_RADIUS]) * cell
-        fingers, thumb = cells[best][Found.TO_FINGERS], cells[best][Found.TO_THUMB]
+    cells: Floats, view: View, box: Box | None, least: float, most: int = _MOST_CANDIDATES
+) -> list[Candidate]:
+    """Each is well away from likelier ones."""
+    counts = cells.shape[1::-1]
+    rows, columns = np.nonzero(cells[..., Found.PRESENCE] >= least)
+    cells, peaks = cells[rows, columns], list[Candidate]()
+    places = np.column_stack([columns, rows]) + 0.5 + cells[:, Found.OFFSET]
+    centres, presence = view.to_photo(2 * places / counts - 1), cells[:, Found.PRESENCE]
+    if box is not None:
+        presence[((centres < box[:2]) | (centres > np.add(box[:2], box[2:]))).any(axis=1)] = -np.inf
+    while len(peaks) < most and presence.max(initial=-np.inf) > -np.inf:
+        cell, centre = cells[best := presence.argmax()], centres[best]
+        radius = math.exp(cell[Found.LOG_RADIUS]) * 2 * view.axes[0, 0] / counts[0]
+        fingers, thumb = cell[Found.TO_FINGERS], cell[Found.TO_THUMB]
         up = fingers * radius / (math.hypot(*fingers) + 1e-9)
         mirrored = bool(fingers[0] * thumb[1] < fingers[1] * thumb[0])
-        yield Frame(centres[best], up, mirrored), float(presence[best])
-        presence[np.linalg.norm(centres - centres[best], axis=-1) < 0.7 * radius] = -np.inf
+        peaks.append(Candidate(Frame(centre, up, mirrored), float(presence[best])))
+        presence[np.linalg.norm(centres - centre, axis=-1) <= 0.55 * radius] = -np.inf
+    return peaks

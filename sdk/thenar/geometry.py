@@ -42,6 +42,8 @@ REGIONS = (
     Region("thumb", slice(37, 42), _THUMB, DIGIT_SIZE),
 )
 PALM, DIGITS = REGIONS[0], REGIONS[1:]
+_AREAS = np.array([np.prod(region.size) for region in REGIONS], dtype=np.float32)
+REGION_SHARES: Floats = _AREAS / _AREAS.sum()
 
 # A frame is the square around a hand: its centre, and the vector from there to the middle of its
 # top edge. Both are linear in the keypoints, `FRAME @ keypoints`, and neither depends on the side.
@@ -92,8 +94,18 @@ def cell_weights(palm: tuple[int, int], digit: tuple[int, int]) -> Floats:
     return np.vstack([spline_weights(r, size) @ select[r.points] for r, size in pairs])
 
 
+def inside(points: Floats, size: tuple[int, int]) -> NDArray[np.bool_]:
+    x, y = points[..., 0], points[..., 1]
+    return (x >= 0) & (y >= 0) & (x <= size[0]) & (y <= size[1])
+
+
+def palm_axes(keypoints: Floats) -> tuple[Floats, Floats]:
+    """Across the palm towards the thumb, and down it towards the wrist."""
+    across = (keypoints[6:9] - keypoints[0:3]).sum(axis=0) / 3
+    return across, (keypoints[2:9:3] - keypoints[0:9:3]).sum(axis=0) / 3
+
+
 def side_of(keypoints: Floats) -> Side:
     """Which palm these keypoints outline, from the way its corners turn."""
-    across = (keypoints[6:9] - keypoints[0:3]).sum(axis=0)
-    down = (keypoints[2:9:3] - keypoints[0:9:3]).sum(axis=0)
+    across, down = palm_axes(keypoints)
     return "right" if across[0] * down[1] > across[1] * down[0] else "left"

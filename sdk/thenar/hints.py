@@ -29,7 +29,7 @@ def checked_keypoints(keypoints: ArrayLike) -> Floats:
 def _numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
     try:
         array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ArgumentError(f"{name} must be numbers: {error}") from error
     if array.shape != shape:
         raise ArgumentError(f"{name} must have the shape {shape}, not {array.shape}")

@@ -13,7 +13,6 @@ from PIL import Image
 
 from thenar.decoding import open_image, upright
 from thenar.errors import ImageError
-from thenar.geometry import Floats
 
 
 class GpuArray(Protocol):
@@ -29,9 +28,10 @@ ImageSource = Encoded | NDArray[Any] | Image.Image | GpuArray
 
 MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 1 << 30
-# No network uses more of a hand than this, and a hand spans a quarter of its photo or more.
-_HAND_PIXELS = 256
-_SMALLEST_SHARE = 4
+# No network uses more of a hand than this.
+HAND_PIXELS = 256
+# A large JPEG is searched at half its size, where the smallest hands still show.
+_HALVED_FROM = 2048
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,8 @@ class Photo:
     """The upright photo's full width and height."""
     reduction: int
     sha256: str
-
-    def contains(self, points: Floats) -> NDArray[np.bool_]:
-        x, y = points[..., 0], points[..., 1]
-        return (x >= 0) & (y >= 0) & (x <= self.size[0]) & (y <= self.size[1])
+    encoded: bytes | None = None
+    """The file, if a small hand may need it decoded again."""
 
 
 def load(source: ImageSource, hand_span: float | None = None) -> Photo:
@@ -69,14 +67,9 @@ def load(source: ImageSource, hand_span: float | None = None) -> Photo:
             )
         check_size(*source.size)
         image = _to_rgb(upright(source))
-        sha256 = hashlib.sha256(image.tobytes()).hexdigest()
-        reduction = reduction_for(image.size, hand_span)
-        return Photo(
-            np.asarray(image.reduce(reduction) if reduction > 1 else image),
-            image.size,
-            reduction,
-            sha256,
-        )
+        pixels, reduction = np.asarray(image), reduction_for(image.size, hand_span)
+        reduced = np.asarray(image.reduce(reduction)) if reduction > 1 else pixels
+        return Photo(reduced, image.size, reduction, hashlib.sha256(pixels.data).hexdigest())
     # Decoders raise a dozen kinds of exception for damaged files.
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
@@ -87,6 +80,14 @@ def name_of(source: ImageSource) -> str:
     return repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the image"
 
 
+def sha256_of(stream: IO[bytes]) -> str:
+    stream.seek(0)
+    digest = hashlib.sha256()
+    while block := stream.read(1 << 18):
+        digest.update(block)
+    return digest.hexdigest()
+
+
 def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
     if stream.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
         raise ImageError(f"the file is over the limit of {MAX_FILE_BYTES:,} bytes")
@@ -95,6 +96,8 @@ def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
     size = image.size
     check_size(*size)
     reduction, decoded_at = reduction_for(size, hand_span), 1
+    if halved := hand_span is None and image.format == "JPEG" and min(size) >= _HALVED_FROM:
+        reduction = 2
     if image.format == "JPEG" and reduction > 1:
         image.draft(None, (max(size[0] // reduction, 1), max(size[1] // reduction, 1)))
         decoded_at = round(max(size) / max(image.size))
@@ -103,11 +106,10 @@ def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
         size = size[::-1]
     if reduction > decoded_at:
         image = image.reduce(reduction // decoded_at)
+    sha256 = sha256_of(stream)
     stream.seek(0)
-    digest = hashlib.sha256()
-    while block := stream.read(1 << 18):
-        digest.update(block)
-    return Photo(np.asarray(image), size, max(reduction, decoded_at), digest.hexdigest())
+    encoded = stream.read() if halved else None
+    return Photo(np.asarray(image), size, max(reduction, decoded_at), sha256, encoded)
 
 
 def _from_array(array: NDArray[Any]) -> Image.Image:
@@ -140,6 +142,5 @@ def check_size(width: int, height: int) -> None:
 
 
 def reduction_for(size: tuple[int, int], hand_span: float | None) -> int:
-    """The largest power of two that leaves the hand enough pixels."""
-    span = min(hand_span, *size) if hand_span else min(size) / _SMALLEST_SHARE
-    return 1 << max(int(span / _HAND_PIXELS).bit_length() - 1, 0)
+    """The largest power of two that leaves a hand of this size enough pixels."""
+    return 1 << max(int(min(hand_span or 0, *size) / HAND_PIXELS).bit_length() - 1, 0)

@@ -1,12 +1,13 @@
-"""From a photo to its palm's keypoints, or to the reason that it has none."""
+"""From a candidate to its palm's keypoints, or to the reason that it is no palm."""
 
 import math
+from typing import NamedTuple
 
 from thenar.backends import Sight
 from thenar.errors import NoHandError
-from thenar.finding import candidates
+from thenar.finding import Candidate
 from thenar.framing import Frame
-from thenar.geometry import Box, Floats, Side
+from thenar.geometry import Floats, Side
 from thenar.outputs import LOCALIZER_SIZE, Seen
 
 _PASSES = 3
@@ -15,32 +16,52 @@ _SETTLED = 0.15
 _SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.02
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 3.4
+_WORTH_DECODING = 0.5
+NO_HAND = "no hand was found"
 _REASONS = {
     Seen.BACK: "it shows the back of a hand, not a palm",
     Seen.FIST: "it shows a fist, not an open palm",
-    Seen.NOTHING: "no hand was found",
+    Seen.NOTHING: NO_HAND,
 }
 _UNSURE = "it is not clearly an open palm"
 
 
-def locate(sight: Sight, box: Box | None, side: Side | None) -> Floats:
-    refusals = []
-    for frame, presence in candidates(sight, box):
-        if side is not None and frame.mirrored != (side == "left"):
-            frame = frame.flipped()
-        keypoints, seen = _settle(sight, frame)
-        palm = float(seen[Seen.RIGHT_PALM])
-        if palm >= _SURE and palm >= (1 - palm) * math.exp(_LEAST_EVIDENCE - presence):
-            return keypoints
-        refusals.append(_reason(seen))
-    raise NoHandError(refusals[0] if refusals else _REASONS[Seen.NOTHING])
+class Located(NamedTuple):
+    keypoints: Floats
+    cover: float
+    """The share of the palm that something covers."""
 
 
-def confirm(sight: Sight, keypoints: Floats) -> None:
+def locate(sight: Sight, candidate: Candidate, side: Side | None) -> Located:
+    frame, presence = candidate
+    if side is not None and frame.mirrored != (side == "left"):
+        frame = frame.flipped()
+    keypoints, seen = _settle(sight, frame)
+    palm = float(seen[Seen.RIGHT_PALM])
+    if palm < _SURE or palm < (1 - palm) * math.exp(_LEAST_EVIDENCE - presence):
+        raise NoHandError(_reason(seen))
+    return _located(keypoints, seen)
+
+
+def possible(sight: Sight, candidate: Candidate) -> Candidate:
+    """A lenient look, at fewer pixels than the photo has."""
+    keypoints, seen = _settle(sight, candidate.frame)
+    if seen[Seen.RIGHT_PALM] < _WORTH_DECODING:
+        raise NoHandError(_reason(seen))
+    return candidate._replace(frame=Frame.around(keypoints))
+
+
+def confirm(sight: Sight, keypoints: Floats) -> Located:
     """The caller's own keypoints get the benefit of the doubt, but cannot make a palm of a back."""
     _, seen = _look(sight, Frame.around(keypoints))
     if seen[Seen.RIGHT_PALM] < _POSSIBLE:
         raise NoHandError(f"at these keypoints, {_reason(seen)}")
+    return _located(keypoints, seen)
+
+
+def _located(keypoints: Floats, seen: Floats) -> Located:
+    # A localizer that does not notice covers has no output after its classes.
+    return Located(keypoints, float(seen[len(Seen) :].sum()))
 
 
 def _settle(sight: Sight, frame: Frame) -> tuple[Floats, Floats]:
@@ -68,4 +89,4 @@ def _look(sight: Sight, frame: Frame) -> tuple[Floats, Floats]:
 
 
 def _reason(seen: Floats) -> str:
-    return _REASONS.get(Seen(int(seen.argmax())), _UNSURE)
+    return _REASONS.get(Seen(int(seen[: len(Seen)].argmax())), _UNSURE)

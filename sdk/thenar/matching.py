@@ -2,27 +2,50 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.elastic import elastic_product, plan, tiles_of
-from thenar.errors import ModelMismatchError, NotComparableError, check_choice
-from thenar.geometry import REGIONS, Floats
-from thenar.template import Maps, Template, unpack
+from thenar.crosshand.descriptor import Descriptors
+from thenar.errors import ModelMismatchError, NotComparableError
+from thenar.geometry import REGION_SHARES, REGIONS, Floats
+from thenar.template import Template, unpack
+from thenar.terms import Batch, Terms
 
 Method = Literal["elastic", "cosine"]
+Hands = Literal["same", "opposite"]
 
 # Shares of a whole hand, and of one region, that both photos must show. docs/accuracy.md has the
 # measurements behind them.
 MIN_OVERLAP = 0.3
 MIN_REGION_OVERLAP = 0.3
-_HIGHEST_BASELINE = 0.9
-_AREAS = np.array([np.prod(region.size) for region in REGIONS], dtype=np.float32)
-REGION_SHARES: Floats = _AREAS / _AREAS.sum()
+_PARTS = {
+    "hand": slice(None),
+    **{region.name: slice(n, n + 1) for n, region in enumerate(REGIONS)},
+    "digits": slice(1, None),
+}
+# In an opposite-hand score; the same-hand score has the rest of the weight.
+_DESCRIPTOR_WEIGHT, _SHAPE_WEIGHT = 0.3, 0.35
 # Templates a side that are compared at once: few enough for their products to stay in the cache.
 _BLOCK = 64
+
+
+@dataclass(frozen=True)
+class FalseMatchRate:
+    value: float
+    """The share of strangers who score as high, sharing such regions at such a quality."""
+    is_bound: bool
+    """The score lies beyond the data, which shows only that the rate is no more than this."""
+    population: str
+
+
+@dataclass(frozen=True)
+class LikelihoodRatio:
+    value: float
+    """How many times as probable the score is from one person as from two."""
+    is_bound: bool
+    """It was clipped to the most that the data can support."""
 
 
 @dataclass(frozen=True)
@@ -33,119 +56,135 @@ class Match:
     """The same for each region that both photos show."""
     overlap: float
     """The share of a whole hand on which the score rests."""
+    hands: Hands = "same"
+    notes: tuple[str, ...] = ()
+    """What a reader of this score must know."""
+    false_match_rate: FalseMatchRate | None = None
+    """None if the model or the method has no calibration."""
+    likelihood_ratio: LikelihoodRatio | None = None
+    """Only with a lab's own calibration."""
 
 
-class _Terms(NamedTuple):
-    """Each is (regions, first templates, second templates), or a sum over the regions."""
+class _Compared(NamedTuple):
+    terms: Terms
+    descriptor: Floats | None = None
+    """Only for opposite hands, as are the rest."""
+    shape: Floats | float = 0.0
+    weight: float = 1.0
 
-    product: Floats
-    expected: Floats
-    """The product that two strangers would have."""
-    first_energy: Floats
-    second_energy: Floats
-    overlap: Floats
-
-    def score(self) -> Floats:
-        """The cosine, rescaled so that strangers average zero and identical maps still give one."""
-        most = np.sqrt(self.first_energy * self.second_energy)
-        return np.minimum((self.product - self.expected) / np.maximum(most - self.expected, 1), 1)
-
-    def total(self) -> "_Terms":
-        return _Terms(*(term.sum(axis=0) for term in self))
-
-
-class _Batch:
-    """The palms or the digits of a few templates, laid out for matrix products."""
-
-    def __init__(self, maps: Maps, blur: Floats, method: Method) -> None:
-        count, regions, rows, columns, channels = maps.features.shape
-        self.plan = plan(rows, columns, rigid=method == "cosine")
-        top, left = self.plan.margin
-        padded = np.zeros(
-            (regions, count, rows + 2 * top, columns + 2 * left, channels), np.float32
-        )
-        features = padded[:, :, top : top + rows, left : left + columns]
-        features[:] = maps.features.swapaxes(0, 1)
-        self.tiles = tiles_of(padded, self.plan)
-        self.energy = (np.square(features) @ np.ones(channels, np.float32)).reshape(
-            regions, count, -1
-        )
-        self.shown = maps.shown.reshape(count, regions, -1).swapaxes(0, 1).astype(np.float32)
-        self.baselines, self.blur = (
-            level * (method == "elastic") for level in (maps.baselines.T, blur)
-        )
-
-    def against(self, other: "_Batch") -> Floats:
-        product = elastic_product(self.tiles, other.tiles, self.plan, self.plan.windows, np.maximum)
-        shown, energy = other.shown.swapaxes(1, 2), other.energy.swapaxes(1, 2)
-        energies = self.energy @ shown, self.shown @ energy
-        baseline = self.baselines[:, :, None] + other.baselines[:, None]
-        # Two blurred hands look alike; a blurred one and a sharp one do not.
-        baseline += np.minimum.outer(self.blur, other.blur)
-        expected = np.minimum(baseline, _HIGHEST_BASELINE) * np.sqrt(energies[0] * energies[1])
-        return np.stack([product, expected, *energies, self.shown @ shown / shown.shape[1]])
+    def score(self, part: str) -> Floats:
+        """NaN where too little of the part shows in both."""
+        total = self.terms.total(_PARTS[part])
+        score = total.score()
+        if self.descriptor is not None:
+            product, ours, theirs = self.descriptor[:, _PARTS[part]].sum(axis=1)
+            cosine = product / np.sqrt(ours * theirs + 1e-6)
+            score = self.weight * cosine + (1 - self.weight) * score
+            score = np.minimum(score + self.shape * (part == "hand"), 1)
+        return np.where(total.overlap < (MIN_OVERLAP if part == "hand" else 1e-6), np.nan, score)
 
 
-def match(a: Template, b: Template, method: Method = "elastic") -> Match:
-    _check([a, b], method)
-    if a.kind != b.kind:
-        raise NotComparableError("a cropped palm cannot be compared with a whole hand")
-    if (a.side is None) != (b.side is None):
-        raise NotComparableError("give the side of both cropped palms, or of neither")
-    ((_, terms),) = _compare([a], [b], method)
-    total = terms.total()
-    if (overlap := total.overlap.item()) < MIN_OVERLAP:
+class _Block:
+    def __init__(self, templates: Sequence[Template], method: Method, hands: Hands) -> None:
+        maps, blur = unpack(templates), np.array([t.blur for t in templates], dtype=np.float32)
+        self.rigid = method == "cosine"
+        self.batches = [Batch(part, blur, rigid=self.rigid) for part in maps]
+        self.descriptors = Descriptors(templates, maps) if hands == "opposite" else None
+
+    def against(self, other: "_Block") -> _Compared:
+        sums = np.hstack([a.against(b) for a, b in zip(self.batches, other.batches, strict=True)])
+        sums *= (counted := sums[-1] >= MIN_REGION_OVERLAP)
+        sums[-1] *= REGION_SHARES[:, None, None]
+        if not (self.descriptors and other.descriptors):
+            return _Compared(Terms(*sums))
+        descriptor = self.descriptors.against(other.descriptors) * counted
+        if self.rigid:
+            return _Compared(Terms(*sums), descriptor)
+        shape = _SHAPE_WEIGHT * self.descriptors.likeness_of_shape(other.descriptors)
+        return _Compared(Terms(*sums), descriptor, shape, _DESCRIPTOR_WEIGHT)
+
+
+def match(a: Template, b: Template, method: Method = "elastic", hands: Hands = "same") -> Match:
+    check_models([a, b])
+    check_framing(a, b)
+    ((_, compared),) = _compare([a], [b], method, hands)
+    if (overlap := compared.terms.total().overlap.item()) < MIN_OVERLAP:
         raise NotComparableError(
             f"the photos share {overlap:.0%} of a hand, and a score needs {MIN_OVERLAP:.0%}"
         )
-    scores = zip(REGIONS, terms.score().ravel().tolist(), terms.overlap.ravel(), strict=True)
-    regions = {region.name: score for region, score, shared in scores if shared}
-    return Match(total.score().item(), regions, overlap)
+    shared = zip(REGIONS, compared.terms.overlap.ravel(), strict=True)
+    regions = {region.name: compared.score(region.name).item() for region, share in shared if share}
+    return Match(compared.score("hand").item(), regions, overlap, hands)
 
 
 def score_matrix(
-    probes: Sequence[Template], references: Sequence[Template], method: Method = "elastic"
+    probes: Sequence[Template],
+    references: Sequence[Template],
+    method: Method = "elastic",
+    hands: Hands = "same",
 ) -> Floats:
     """NaN where `match` would raise NotComparableError."""
-    if len(probes) > len(references):
-        # The second side is laid out again for each block of the first.
-        return np.ascontiguousarray(score_matrix(references, probes, method).T)
-    _check([*probes, *references], method)
-    scores = np.empty((len(probes), len(references)), dtype=np.float32)
-    for place, terms in _compare(list(probes), list(references), method):
-        total = terms.total()
-        scores[place] = np.where(total.overlap < MIN_OVERLAP, np.nan, total.score())
-    scores[_framing(probes)[:, None] != _framing(references)] = np.nan
-    return scores
+    return np.ascontiguousarray(_matrices(probes, references, method, hands, ["hand"])[0])
 
 
-def _compare(
-    first: list[Template], second: list[Template], method: Method
-) -> Iterator[tuple[tuple[slice, slice], _Terms]]:
-    for rows in _slices(len(first), _BLOCK):
-        ours = _batches(first[rows], method)
-        for columns in _slices(len(second), _BLOCK):
-            theirs = _batches(second[columns], method)
-            terms = np.hstack([a.against(b) for a, b in zip(ours, theirs, strict=True)])
-            terms *= terms[-1] >= MIN_REGION_OVERLAP
-            terms[-1] *= REGION_SHARES[:, None, None]
-            yield (rows, columns), _Terms(*terms)
+def part_scores(
+    probes: Sequence[Template],
+    references: Sequence[Template],
+    method: Method = "elastic",
+    hands: Hands = "same",
+) -> dict[str, Floats]:
+    """A score matrix for the whole "hand", each region, and the five "digits" together."""
+    return dict(zip(_PARTS, _matrices(probes, references, method, hands, [*_PARTS]), strict=True))
 
 
-def _batches(templates: list[Template], method: Method) -> list[_Batch]:
-    blur = np.array([template.blur for template in templates], dtype=np.float32)
-    return [_Batch(maps, blur, method) for maps in unpack(templates)]
-
-
-def _check(templates: list[Template], method: Method) -> None:
-    check_choice("method", method, get_args(Method))
+def check_models(templates: Sequence[Template]) -> None:
     if len(models := {(t.model_id, t.shapes) for t in templates}) > 1:
         names = " and ".join(sorted(model_id for model_id, _ in models))
         raise ModelMismatchError(f"templates from models {names}: embed the photos with one model")
 
 
-def _framing(templates: Sequence[Template]) -> NDArray[np.int_]:
-    return np.array([(t.kind == "palm") + 2 * (t.side is None) for t in templates], dtype=np.int_)
+def check_framing(a: Template, b: Template) -> None:
+    if a.kind != b.kind:
+        raise NotComparableError("a cropped palm cannot be compared with a whole hand")
+    if (a.side is None) != (b.side is None):
+        raise NotComparableError("give the side of both cropped palms, or of neither")
+
+
+def framed_alike(probes: Sequence[Template], references: Sequence[Template]) -> NDArray[np.bool_]:
+    ours, theirs = (np.array([*map(framing, side)], np.int_) for side in (probes, references))
+    return ours[:, None] == theirs
+
+
+def framing(template: Template) -> int:
+    return (template.kind == "palm") + 2 * (template.side is None)
+
+
+def _matrices(
+    probes: Sequence[Template],
+    references: Sequence[Template],
+    method: Method,
+    hands: Hands,
+    parts: list[str],
+) -> Floats:
+    if len(probes) > len(references):
+        # The second side is laid out again for each block of the first.
+        return _matrices(references, probes, method, hands, parts).swapaxes(1, 2)
+    check_models([*probes, *references])
+    scores = np.empty((len(parts), len(probes), len(references)), dtype=np.float32)
+    for place, compared in _compare(probes, references, method, hands):
+        for part, matrix in zip(parts, scores, strict=True):
+            matrix[place] = compared.score(part)
+    scores[:, ~framed_alike(probes, references)] = np.nan
+    return scores
+
+
+def _compare(
+    first: Sequence[Template], second: Sequence[Template], method: Method, hands: Hands
+) -> Iterator[tuple[tuple[slice, slice], _Compared]]:
+    for rows in _slices(len(first), _BLOCK):
+        ours = _Block(first[rows], method, hands)
+        for columns in _slices(len(second), _BLOCK):
+            yield (rows, columns), ours.against(_Block(second[columns], method, hands))
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:

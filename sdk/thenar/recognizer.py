@@ -1,25 +1,30 @@
 """A loaded model."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import contextmanager
 from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from thenar.allowance import cpu_allowance
-from thenar.backends import Backend, Sight
+from thenar.backends import Backend
 from thenar.backends.choice import open_backend
-from thenar.batching import Outcome, named, outcomes
+from thenar.batching import Outcome, no_palm, outcomes, video_outcome
 from thenar.bundle import Bundle, Precision
+from thenar.choosing import choose
 from thenar.errors import ArgumentError, NoHandError, ThenarError, check_choice
 from thenar.extraction import extract_hand, extract_palm
-from thenar.finding import search_view
-from thenar.geometry import Box, Side
+from thenar.geometry import Side
 from thenar.hints import checked_box, checked_keypoints
-from thenar.image import ImageSource
+from thenar.image import ImageSource, name_of
+from thenar.locating import confirm
+from thenar.scanning import Scanner
 from thenar.template import Template
+from thenar.tracking import Video, follow
+from thenar.video import SAMPLES_PER_SECOND
 
 
 class Recognizer:
@@ -39,6 +44,7 @@ class Recognizer:
         self.threads, self._bundle = threads or cpu_allowance(), Bundle.open(model)
         chosen = open_backend(backend, self._bundle, precision, device, self.threads)
         self.backend, self.precision, self.details = chosen.name, chosen.precision, chosen.details
+        self.device, self.model_folder = device, self._bundle.folder.absolute()
         self._backend: Backend | None = chosen
 
     @property
@@ -52,31 +58,56 @@ class Recognizer:
         side: Side | None = None,
         box: ArrayLike | None = None,
         keypoints: ArrayLike | None = None,
+        hand: int | None = None,
     ) -> Template:
-        """The open palm in a photo. `box` and `keypoints` are in the upright photo's pixels."""
+        """A photo's one open palm. Among several, `hand` is an index into `embed_all`'s list."""
         check_choice("side", side, (*get_args(Side), None))
-        if box is not None and keypoints is not None:
-            raise ArgumentError("give a box or keypoints, not both")
-        extract = partial(extract_hand, self._bundle, side=side)
+        if sum(hint is not None for hint in (box, keypoints, hand)) > 1:
+            raise ArgumentError("give only one of box, keypoints and hand")
+        backend, bundle = self._open(), self._bundle
         if keypoints is not None:
             points = checked_keypoints(keypoints)
-            span = float(np.ptp(points, axis=0).max())
-            return self._one(image, partial(extract, keypoints=points), span)
+            photo = backend.load(image, float(np.ptp(points, axis=0).max()), keep=False)
+            with _naming(image):
+                return backend.inspect(
+                    [photo], None, lambda s: extract_hand(bundle, s, confirm(s, points), side)
+                )[0]
         area = None if box is None else checked_box(box)
-        extract = partial(extract, box=area)
-        return self._one(image, extract, max(area[2:]) if area else None, area, search=True)
+        photo = backend.load(image, max(area[2:]) if area else None, keep=False)
+        with _naming(image):
+            hands = Scanner(backend, bundle, side, area).scan([photo])[0].required()
+        return choose(hands, name_of(image), hand, area)
+
+    def embed_all(self, image: ImageSource) -> list[Template]:
+        """Every usable open palm in a photo, from left to right. There may be none."""
+        photo = self._open().load(image, None, keep=False)
+        return Scanner(self._open(), self._bundle).scan([photo])[0].templates
 
     def embed_palm(self, image: ImageSource, *, side: Side | None = None) -> Template:
         """A palm that is already cropped, with the fingers towards the top."""
         check_choice("side", side, (*get_args(Side), None))
-        return self._one(image, partial(extract_palm, self._bundle, side=side))
+        photo = self._open().load(image, math.inf, keep=False)
+        with _naming(image):
+            return self._open().inspect(
+                [photo], None, lambda s: extract_palm(self._bundle, s, side)
+            )[0]
+
+    def embed_video(
+        self, path: str | os.PathLike[str], *, per_second: float = SAMPLES_PER_SECOND
+    ) -> Video:
+        """Follows each hand through a video, and keeps its few best templates."""
+        return follow(Scanner(self._open(), self._bundle), path, per_second)
+
+    def outcome_of_video(self, path: str, on_frame: Callable[[], object]) -> Outcome:
+        """As `embed_many` would give it, calling `on_frame` after each frame that is sampled."""
+        return video_outcome(Scanner(self._open(), self._bundle), path, on_frame)
 
     def embed_many(self, images: Iterable[ImageSource]) -> Iterator[Outcome]:
-        """An outcome for each image, in order. Reads only a few ahead of the one that it yields."""
+        """An outcome for each photo or video, in order. Reads only a few ahead."""
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("embed_many takes several images; put a single one in a list")
-        backend, bundle = self._open().for_batches(), self._bundle
-        return outcomes(iter(images), backend, lambda s: [extract_hand(bundle, s)], self.threads)
+        scanner = Scanner(self._open().for_batches(), self._bundle)
+        return outcomes(iter(images), scanner, self.threads)
 
     def close(self) -> None:
         """Frees the networks once calls under way have ended."""
@@ -88,24 +119,15 @@ class Recognizer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _one(
-        self,
-        image: ImageSource,
-        extract: Callable[[Sight], Template],
-        hand_span: float | None = None,
-        box: Box | None = None,
-        *,
-        search: bool = False,
-    ) -> Template:
-        backend = self._open()
-        photo = backend.load(image, hand_span, keep=False)
-        searches = [search_view(photo.size, box)] if search else None
-        try:
-            return backend.inspect([photo], searches, extract)[0]
-        except NoHandError as error:
-            raise named(error, image) from None
-
     def _open(self) -> Backend:
         if (backend := self._backend) is None:
             raise ThenarError("this Recognizer is closed")
         return backend
+
+
+@contextmanager
+def _naming(image: ImageSource) -> Iterator[None]:
+    try:
+        yield
+    except NoHandError as error:
+        raise no_palm(image, str(error)) from None

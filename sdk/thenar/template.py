@@ -3,22 +3,27 @@
 import math
 import struct
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from thenar.errors import TemplateError
-from thenar.geometry import DIGITS, KEYPOINTS, REGIONS, Box, Floats, Side
+from thenar.geometry import DIGITS, KEYPOINTS, PALM, REGIONS, Box, Floats, Side
+from thenar.quality import Quality, assess
 
 Kind = Literal["hand", "palm"]
 Shape = tuple[int, int, int, int]
 
 MAX_BYTES = 12_000
 MAGIC = b"THNR"
-_VERSION = 1
+_VERSION = 2
 _HEADER = struct.Struct("<4sHBB16s32s6H5f")
+# Format 2 adds this after the features, and then the opposite-hand descriptor.
+_TRAILER = struct.Struct("<fdH")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _SIDES: tuple[Side | None, ...] = (None, "left", "right")
 _BASELINES = _HEADER.size + KEYPOINTS * 8
@@ -57,13 +62,13 @@ class Template:
         if template._data != _sealed(template._data[:-4]):
             raise TemplateError("the template is damaged: its checksum is wrong")
         _, version, kind, side, *_ = _HEADER.unpack_from(data)
-        if version != _VERSION:
+        if version not in (1, _VERSION):
             raise TemplateError(f"the template has format {version}; upgrade Thenar to read it")
         shapes = template.shapes
         possible = all(
             min(s) > 0 and max(s[1:3]) <= _MAX_CELLS_ACROSS and s[3] % 2 == 0 for s in shapes
         )
-        if kind >= len(_KINDS) or side >= len(_SIDES) or not possible or size(shapes) != len(data):
+        if kind >= len(_KINDS) or side >= len(_SIDES) or not (possible and template._fits()):
             raise TemplateError("the template is damaged: its header does not fit its content")
         return template
 
@@ -108,10 +113,29 @@ class Template:
     @property
     def regions(self) -> tuple[str, ...]:
         """The regions of which the photo shows any part."""
-        shown = [any_part for maps in unpack([self]) for any_part in maps.shown[0].any(axis=(1, 2))]
-        return tuple(region.name for region, seen in zip(REGIONS, shown, strict=True) if seen)
+        return tuple(name for name, share in self.shown.items() if share)
 
     @property
+    def shown(self) -> dict[str, float]:
+        """The share of each region that the photo shows."""
+        return dict(zip((r.name for r in REGIONS), self._shares().tolist(), strict=True))
+
+    @property
+    def quality(self) -> float:
+        """From 0 to 1. Photos of lower quality are missed more often."""
+        return self._quality.value
+
+    @property
+    def quality_reasons(self) -> tuple[str, ...]:
+        """What lowers the quality: "too small", "blurred", "thumb hidden" and so on."""
+        return self._quality.reasons
+
+    @property
+    def timestamp(self) -> float | None:
+        """Seconds from the start of its video, or None for a photo."""
+        return None if math.isnan(seconds := self._trailer()[1]) else seconds
+
+    @cached_property
     def shapes(self) -> tuple[Shape, Shape]:
         """Of the palm's and the digits' feature maps: (regions, rows, columns, channels)."""
         sizes = _HEADER.unpack_from(self._data)[6:12]
@@ -119,6 +143,32 @@ class Template:
 
     def __repr__(self) -> str:
         return f"<Template {self.kind}, side {self.side}, from {self.source_sha256!s:.12}>"
+
+    def _shares(self) -> Floats:
+        palm, digits = _shown(np.frombuffer(self._data, np.uint8)[None], self.shapes)
+        return np.append(palm.mean(), digits.mean(axis=(0, 2, 3))).astype(np.float32)
+
+    @cached_property
+    def _quality(self) -> Quality:
+        return assess(self.keypoints, self._shares(), self.blur, self._trailer()[0])
+
+    def _trailer(self) -> tuple[float, float, int]:
+        """The overexposed share, the timestamp, and the opposite-hand descriptor's bytes."""
+        if self._data[4] == 1:
+            return 0.0, math.nan, 0
+        return _TRAILER.unpack_from(self._data, _features_end(self.shapes))
+
+    def _fits(self) -> bool:
+        if self._data[4] == 1:
+            whole = len(self._data) == _features_end(self.shapes) + 4
+        else:
+            rest = len(self._data) - size(self.shapes)
+            whole = rest >= 0 and rest == self._trailer()[2] and not math.isinf(self._trailer()[1])
+        if not whole or not all(0 <= share <= 1 for share in (self.blur, self._trailer()[0])):
+            return False
+        baselines = np.frombuffer(self._data, "<f4", len(REGIONS), _BASELINES)
+        points = self.keypoints[PALM.points if self.kind == "palm" else slice(None)]
+        return all((np.abs(numbers) < 1e9).all() for numbers in (baselines, points, self.box))
 
 
 def pack(
@@ -131,11 +181,12 @@ def pack(
     keypoints: Floats,
     model_id: str,
     source_sha256: str | None,
+    overexposed: float = 0.0,
+    timestamp: float | None = None,
+    opposite: Floats | None = None,
 ) -> Template:
     features = np.concatenate([(part.features * part.shown[..., None]).ravel() for part in maps])
     values = sum(int(part.shown.sum()) * part.features.shape[-1] for part in maps)
-    deviation = math.sqrt(np.square(features, dtype=np.float32).sum() / max(values, 1)) or 1
-    steps = (features * (_STEPS_PER_DEVIATION / deviation) + 8.5).clip(1, 15).astype(np.uint8)
     header = _HEADER.pack(
         MAGIC,
         _VERSION,
@@ -149,36 +200,98 @@ def pack(
     )
     shown = np.packbits(np.concatenate([part.shown.ravel() for part in maps]))
     baselines = np.concatenate([part.baselines for part in maps])
-    body = [keypoints.astype("<f4"), baselines.astype("<f4"), shown, steps[0::2] * 16 + steps[1::2]]
-    return Template(_sealed(header + b"".join(part.tobytes() for part in body)))
+    body = [keypoints.astype("<f4"), baselines.astype("<f4"), shown, _to_halves(features, values)]
+    descriptor = b"" if opposite is None else _to_halves(opposite.ravel(), opposite.size).tobytes()
+    seconds = math.nan if timestamp is None else timestamp
+    trailer = _TRAILER.pack(overexposed, seconds, len(descriptor)) + descriptor
+    return Template(_sealed(header + b"".join(part.tobytes() for part in body) + trailer))
 
 
-def unpack(templates: list[Template]) -> tuple[Maps, Maps]:
+def stamped(template: Template, seconds: float) -> Template:
+    """A new template of a video's frame, with its time."""
+    data, (overexposed, _, length) = bytearray(template.to_bytes()[:-4]), template._trailer()
+    _TRAILER.pack_into(data, _features_end(template.shapes), overexposed, seconds, length)
+    return Template(_sealed(bytes(data)))
+
+
+def unpack(templates: Sequence[Template]) -> tuple[Maps, Maps]:
     """The palms' and the digits' maps of one model's templates, with a first axis over them."""
-    count, (palm, digits) = len(templates), templates[0].shapes
-    rows = np.frombuffer(b"".join(t.to_bytes() for t in templates), np.uint8).reshape(count, -1)
-    palm_cells, cells = math.prod(palm[:3]), math.prod(palm[:3]) + math.prod(digits[:3])
-    start = _BODY + math.ceil(cells / 8)
-    shown = np.unpackbits(rows[:, _BODY:start], axis=1, count=cells).view(np.bool_)
-    # Each byte widens to two: its high half, then its low half.
-    pairs = rows[:, start:-4].astype("<u2")
-    steps = (pairs >> 4 | (pairs & 15) << 8).view(np.int8) - np.int8(8)
-    baselines = rows[:, _BASELINES:_BODY].copy().view("<f4")
-
-    def part(shape: Shape, values: slice, places: slice, regions: slice) -> Maps:
-        features, mask = steps[:, values].reshape(count, *shape), shown[:, places]
-        return Maps(features, mask.reshape(features.shape[:-1]), baselines[:, regions])
-
-    ends = math.prod(palm), palm_cells, 1
-    return part(palm, *(slice(end) for end in ends)), part(
-        digits, *(slice(end, None) for end in ends)
+    count, shapes = len(templates), templates[0].shapes
+    rows = _rows(templates, 0, _features_end(shapes))
+    steps = _from_halves(rows[:, _features_start(shapes) :])
+    baselines, split = rows[:, _BASELINES:_BODY].copy().view("<f4"), math.prod(shapes[0])
+    palm_shown, digits_shown = _shown(rows, shapes)
+    return (
+        Maps(steps[:, :split].reshape(count, *shapes[0]), palm_shown, baselines[:, :1]),
+        Maps(steps[:, split:].reshape(count, *shapes[1]), digits_shown, baselines[:, 1:]),
     )
 
 
-def size(shapes: tuple[Shape, Shape]) -> int:
+def shown_cells(templates: Sequence[Template]) -> list[NDArray[np.bool_]]:
+    """Only the masks of what `unpack` gives."""
+    shapes = templates[0].shapes
+    return _shown(_rows(templates, 0, _features_start(shapes)), shapes)
+
+
+def without(template: Template, regions: Sequence[str]) -> Template:
+    """As if these regions were hidden."""
+    data, start = (
+        np.frombuffer(template.to_bytes()[:-4], np.uint8).copy(),
+        _features_start(template.shapes),
+    )
+    shown = [mask[0] for mask in shown_cells([template])]
+    for region, mask in zip(REGIONS, (*shown[0], *shown[1]), strict=True):
+        mask &= region.name not in regions
+    data[_BODY:start] = np.packbits(np.concatenate([mask.ravel() for mask in shown]))
+    pairs = [mask.repeat(shape[3] // 2) for mask, shape in zip(shown, template.shapes, strict=True)]
+    # Both halves of this byte stand for zero.
+    data[start : _features_end(template.shapes)][~np.concatenate(pairs)] = 0x88
+    return Template(_sealed(data.tobytes()))
+
+
+def unpack_opposite(templates: Sequence[Template]) -> NDArray[np.int8] | None:
+    """Their opposite-hand descriptors, if they all have one."""
+    if len(lengths := {t._trailer()[2] for t in templates}) > 1 or not (length := lengths.pop()):
+        return None
+    start = _features_end(templates[0].shapes) + _TRAILER.size
+    return _from_halves(_rows(templates, start, start + length))
+
+
+def size(shapes: tuple[Shape, Shape], opposite_values: int = 0) -> int:
     """How many bytes a template with such maps has."""
-    cells = sum(math.prod(shape[:3]) for shape in shapes)
-    return _BODY + math.ceil(cells / 8) + sum(map(math.prod, shapes)) // 2 + 4
+    return _features_end(shapes) + _TRAILER.size + opposite_values // 2 + 4
+
+
+def _features_start(shapes: tuple[Shape, Shape]) -> int:
+    return _BODY + math.ceil(sum(math.prod(shape[:3]) for shape in shapes) / 8)
+
+
+def _features_end(shapes: tuple[Shape, Shape]) -> int:
+    return _features_start(shapes) + sum(map(math.prod, shapes)) // 2
+
+
+def _rows(templates: Sequence[Template], start: int, end: int) -> NDArray[np.uint8]:
+    joined = b"".join(memoryview(t.to_bytes())[start:end] for t in templates)
+    return np.frombuffer(joined, np.uint8).reshape(len(templates), -1)
+
+
+def _shown(rows: NDArray[np.uint8], shapes: tuple[Shape, Shape]) -> list[NDArray[np.bool_]]:
+    palm, digits = (math.prod(shape[:3]) for shape in shapes)
+    bits = np.unpackbits(rows[:, _BODY : _features_start(shapes)], axis=1, count=palm + digits)
+    parts = zip((bits[:, :palm], bits[:, palm:]), shapes, strict=True)
+    return [part.view(np.bool_).reshape(len(rows), *shape[:3]) for part, shape in parts]
+
+
+def _to_halves(values: Floats, shown: int) -> NDArray[np.uint8]:
+    deviation = math.sqrt(np.square(values, dtype=np.float32).sum() / max(shown, 1)) or 1
+    steps = (values * (_STEPS_PER_DEVIATION / deviation) + 8.5).clip(1, 15).astype(np.uint8)
+    return steps[0::2] * np.uint8(16) + steps[1::2]
+
+
+def _from_halves(rows: NDArray[np.uint8]) -> NDArray[np.int8]:
+    # Each byte widens to two: its high half, then its low half.
+    pairs = rows.astype("<u2")
+    return (pairs >> 4 | (pairs & 15) << 8).view(np.int8) - np.int8(8)
 
 
 def _sealed(content: bytes) -> bytes:

@@ -60,7 +60,8 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
                 raise TrainingError(f"{file} differs from PyTorch by {errors[file]:.2%}")
         shapes[name] = _shapes(versions["fp32"])
     palm, digits = (tuple(shapes["embedder"][f"{part}_features"][1:]) for part in ("palm", "digit"))
-    if template.size((palm, digits)) > template.MAX_BYTES:
+    opposite = shapes["opposite"]["descriptor"][1] if "opposite" in shapes else 0
+    if template.size((palm, digits), opposite) > template.MAX_BYTES:
         raise TrainingError(
             f"templates would exceed {template.MAX_BYTES} bytes: use fewer channels"
         )

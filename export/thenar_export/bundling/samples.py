@@ -42,4 +42,5 @@ def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Input
         "localizer": (as_bytes(views(LOCALIZER_SIZE, 0.2, 0.9)[0]),),
         "aligner": (as_bytes(crops), keypoints),
         "embedder": regions,
+        "opposite": regions,
     }

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from thenar.bundle import Bundle
-from thenar_export.networks.model import LEARNED, Model
+from thenar_export.networks.model import Model
 from thenar_export.recipe import Recipe, TrainingError
 
 WEIGHT_PREFIX, _STORED = "network.", ".stored"
@@ -54,7 +54,7 @@ def model_of(bundle: Bundle) -> Model:
     # Making the layers draws random weights, which must not disturb the caller's random numbers.
     with torch.random.fork_rng(devices=[]):
         model = Model(Recipe.of(bundle.manifest["recipe"]))
-    for name in LEARNED:
+    for name in model.recipe.stages:
         load_from_bundle(getattr(model, name), name, bundle)
     return model.eval().requires_grad_(False)
 

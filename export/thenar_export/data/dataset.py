@@ -1,6 +1,7 @@
 """Loads a training folder, in any of the three layouts, into memory."""
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from thenar.framing import Frame, Pyramid
-from thenar.geometry import KEYPOINTS
-from thenar.image import load
+from thenar.geometry import KEYPOINTS, inside
+from thenar.image import Photo, load
 from thenar.outputs import Seen
 from thenar_export.data import lab_data, open_data
 from thenar_export.data.hands import SIZE, Hands, join
@@ -23,13 +24,20 @@ from thenar_export.drawing.body import outline
 from thenar_export.pixels import lattice, to_bytes
 
 _BACKGROUND_SIZE = 320
+_MOST_BOXES = 4
 
 
 @dataclass(frozen=True)
 class Dataset:
     hands: Hands
+    people: Tensor
+    """A number for each hand's person, or -1 if that is unknown."""
     backgrounds: Tensor
     """(n, 3, size, size), uint8. A lab's folder has none."""
+    scenes: Tensor
+    """Like the backgrounds, with their hands left in."""
+    boxes: Tensor
+    """Each scene's hands: x, y, width and height as shares of it. Spare rows are far outside."""
 
 
 def load_dataset(folder: Path, device: torch.device, at_most: int | None = None) -> Dataset:
@@ -43,12 +51,24 @@ def load_dataset(folder: Path, device: torch.device, at_most: int | None = None)
         hands = join(list(tqdm(crops, "reading photos", len(photos), disable=None))).to(device)
     for chunk in torch.arange(len(hands), device=device).split(16):
         hands.pictures[chunk, 3:] = _alpha(hands[chunk])
-    scenes = [
-        cv2.resize(photo.pixels, (_BACKGROUND_SIZE,) * 2, interpolation=cv2.INTER_AREA)
-        for photo in (open_data.backgrounds(folder) if is_open else ())
-    ]
-    stacked = np.array(scenes, dtype=np.uint8).reshape(-1, _BACKGROUND_SIZE, _BACKGROUND_SIZE, 3)
-    return Dataset(hands, torch.from_numpy(stacked).permute(0, 3, 1, 2).to(device))
+    scenes = list(open_data.scenes(folder)) if is_open else []
+    boxes = torch.full((len(scenes), _MOST_BOXES, 4), -9.0)
+    for row, (_, labelled) in zip(boxes, scenes, strict=True):
+        row[: len(labelled)] = torch.tensor([box[1:] for box in labelled[:_MOST_BOXES]])
+    people = {person: n for n, person in enumerate(photo.person for photo in photos)} | {"": -1}
+    return Dataset(
+        hands,
+        torch.tensor([people[photo.person] for photo in photos], device=device),
+        _squares(open_data.backgrounds(folder) if is_open else ()).to(device),
+        _squares(load(path) for path, _ in scenes).to(device),
+        boxes.to(device),
+    )
+
+
+def _squares(photos: Iterable[Photo]) -> Tensor:
+    size = (_BACKGROUND_SIZE, _BACKGROUND_SIZE)
+    squares = [cv2.resize(photo.pixels, size, interpolation=cv2.INTER_AREA) for photo in photos]
+    return torch.from_numpy(np.array(squares, np.uint8).reshape(-1, *size, 3)).permute(0, 3, 1, 2)
 
 
 def _cropped(labelled: Labelled, identity: int) -> Hands:
@@ -60,7 +80,9 @@ def _cropped(labelled: Labelled, identity: int) -> Hands:
     else:
         frame = Frame.around(labelled.keypoints)
     pixels = Pyramid(photo).crop(frame.view(SIZE), replicate=True)
-    in_photo = photo.contains(frame.view(SIZE).to_photo(lattice(SIZE, torch.device("cpu")).numpy()))
+    in_photo = inside(
+        frame.view(SIZE).to_photo(lattice(SIZE, torch.device("cpu")).numpy()), photo.size
+    )
     picture = torch.from_numpy(np.dstack([pixels, in_photo.astype(np.uint8)])).permute(2, 0, 1)
     keypoints, joints = (
         torch.full((count, 2), blank) if points is None else torch.tensor(frame.to_crop(points))

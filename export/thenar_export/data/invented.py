@@ -16,13 +16,17 @@ from thenar_export.pixels import to_bytes
 _CHUNK = {"cpu": 4, "cuda": 128}
 
 
-def drawn(count: int, seen: Seen, poses: int, first_identity: int, dice: Dice) -> list[Hands]:
-    parts = []
+def drawn(
+    count: int, seen: Seen, poses: int, first_identity: int, dice: Dice, *, both_hands: bool = False
+) -> list[Hands]:
+    """With `both_hands`, every pose after the first shows the person's other hand."""
+    parts, draw = [], back_skin if seen == Seen.BACK else palm_skin
     identities = first_identity + torch.arange(count, device=dice.device)
     for identity in identities.split(_CHUNK[dice.device.type]) if count else ():
         people = random_people(dice, len(identity))
-        skin = (back_skin if seen == Seen.BACK else palm_skin)(people, SIZE, dice)
-        for _ in range(poses):
+        skin = draw(people, SIZE, dice)
+        for pose in range(poses):
+            skin = draw(people, SIZE, dice) if both_hands and pose else skin
             pictures, keypoints = render(skin, people.joints, people.girth, dice)
             unknown, weight = torch.full_like(people.joints, torch.nan), torch.ones_like(identity)
             classes = torch.full_like(identity, seen)

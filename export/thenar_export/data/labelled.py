@@ -16,3 +16,4 @@ class Labelled:
     keypoints: Floats | None = None
     """In the photo's pixels. A fist has none, and stands upright in the middle of its photo."""
     joints: Floats | None = None
+    person: str = ""

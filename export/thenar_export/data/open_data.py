@@ -17,6 +17,8 @@ from thenar_export.drawing.skeleton import keypoints_of
 # The backs come with no joints; these are model-labelled by export/label_joints.py.
 _BACK_JOINTS = Path(__file__).parent / "back_joints.csv"
 _HELD_OUT_SCENES = 5
+# The gesture, then x, y, width and height as shares of the photo.
+LabelledBox = tuple[str, float, float, float, float]
 
 
 def is_open_data(folder: Path) -> bool:
@@ -35,18 +37,24 @@ def hands(folder: Path, split: str = "train") -> Iterator[Labelled]:
             yield Labelled(path, str(path), Seen.FIST)
 
 
+def scenes(folder: Path, *, held_out: bool = False) -> Iterator[tuple[Path, list[LabelledBox]]]:
+    """Whole photos and their hands. Every fifth is held out for measuring."""
+    for number, row in enumerate(_rows(folder / "scenes" / "labels.csv")):
+        if held_out == (number % _HELD_OUT_SCENES == 0):
+            yield folder / "scenes" / row["file"], json.loads(row["boxes"])
+
+
 def backgrounds(folder: Path) -> Iterator[Photo]:
-    """Rooms, faces and arms, with hands painted out. Every fifth scene is left for measuring."""
+    """Rooms, faces and arms, with hands painted out."""
     for path in sorted((folder / "backgrounds").glob("*.jpg")):
         yield load(path)
-    for number, row in enumerate(_rows(folder / "scenes" / "labels.csv")):
-        if number % _HELD_OUT_SCENES:
-            pixels = load(folder / "scenes" / row["file"]).pixels.copy()
-            for _, x, y, width, height in json.loads(row["boxes"]):
-                corners = np.add([[y, x], [y + height, x + width]], [[-0.02], [0.02]])
-                (top, left), (bottom, right) = (corners.clip(0) * pixels.shape[:2]).astype(int)
-                pixels[top:bottom, left:right] = pixels[top, left:right]
-            yield load(pixels)
+    for path, boxes in scenes(folder):
+        pixels = load(path).pixels.copy()
+        for _, x, y, width, height in boxes:
+            corners = np.add([[y, x], [y + height, x + width]], [[-0.02], [0.02]])
+            (top, left), (bottom, right) = (corners.clip(0) * pixels.shape[:2]).astype(int)
+            pixels[top:bottom, left:right] = pixels[top, left:right]
+        yield load(pixels)
 
 
 def _jointed(path: Path, row: dict[str, str], seen: Seen) -> Labelled:
@@ -55,7 +63,7 @@ def _jointed(path: Path, row: dict[str, str], seen: Seen) -> Labelled:
     left = side_of(keypoints_of(torch.from_numpy(joints)[None])[0].numpy()) == "left"
     mirror = np.array([-1 if left else 1, 1], dtype=np.float32)
     keypoints = keypoints_of(torch.from_numpy(joints * mirror)[None])[0].numpy() * mirror
-    return Labelled(path, str(path), seen, keypoints, joints)
+    return Labelled(path, str(path), seen, keypoints, joints, row.get("person", ""))
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

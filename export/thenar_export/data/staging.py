@@ -25,6 +25,8 @@ class View(NamedTuple):
     in_frame: Tensor
     """Zero past the photo's edge, where the localizer's crops are black."""
     uncovered: Tensor
+    """Where the hand shows."""
+    covered: Tensor
 
 
 def stage(
@@ -68,11 +70,31 @@ def stage(
         )
 
     in_frame = within_edge(0.3, 2.2) & within_edge(0.6, 2.5)
-    spot, reach = dice.normal(0.35, count, 2, 1, 1), dice.uniform(0.08, 0.42, count, 2, 1, 1)
-    oval = ((source - spot) / reach).abs() ** dice.uniform(1.5, 6, count, 1, 1, 1)
-    covered = (oval.sum(dim=1, keepdim=True) < 1) & dice.chance(0.15, count, 1, 1, 1)
-    pictures = torch.where(covered, scenery.roll(1, dims=0), pictures)
-    return View(pictures, keypoints, in_frame, ~covered & (alpha > 0.5))
+    covered = _covers(source, dice)
+    # Another picture, or a flat patch of any colour, the hand's own included.
+    level = dice.uniform(-0.3, 1.3, count, 1, 1, 1).clamp(0, 1)
+    own = hands[:, :-1, hands.shape[2] * 2 // 3, hands.shape[3] // 2, None, None]
+    flat = torch.where(dice.chance(0.25, count, 1, 1, 1), own, level)
+    cover = torch.where(dice.chance(0.3, count, 1, 1, 1), flat, scenery.roll(1, dims=0))
+    pictures = torch.where(covered, cover, pictures)
+    return View(pictures, keypoints, in_frame, ~covered & (alpha > 0.5), covered)
+
+
+def _covers(places: Tensor, dice: Dice) -> Tensor:
+    """Ovals and boxes in the hand's frame: some anywhere, and some over the whole palm."""
+    count = len(places)
+    on_palm = dice.chance(0.45, count, 1, 1, 1)
+    middle = constant((0.02, 0.38), dice.device)[:, None, None] + dice.normal(0.05, count, 2, 1, 1)
+    offset = places - torch.where(on_palm, middle, dice.normal(0.35, count, 2, 1, 1))
+    along = heading(dice.uniform(0, math.pi, count) * dice.chance(0.5, count))[..., None, None]
+    turned = torch.stack([(offset * along).sum(1), (offset.flip(1) * along).diff(dim=1)[:, 0]], 1)
+    large, small = (
+        dice.uniform(0.34, 0.56, count, 2, 1, 1),
+        dice.uniform(0.08, 0.42, count, 2, 1, 1),
+    )
+    shape = (turned / torch.where(on_palm, large, small)).abs() + 1e-3
+    inside = (shape ** dice.uniform(0.4, 2.6, count, 1, 1, 1).exp()).sum(dim=1, keepdim=True) < 1
+    return inside & dice.chance(0.27, count, 1, 1, 1)
 
 
 def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dice) -> Tensor:
@@ -94,7 +116,9 @@ def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dic
         chosen = (dice.uniform(0, 1, count) ** 2 * (len(backgrounds) - 1)).round().long()
         scenes = backgrounds[chosen] / 255
         up = heading(dice.uniform(0, 2 * math.pi, count) * dice.chance(0.5, count))
-        axes = torch.stack([quarter_turn(up), -up], dim=1) * dice.uniform(0.2, 0.9, count, 1, 1)
+        axes = (
+            torch.stack([quarter_turn(up), -up], dim=1) * dice.uniform(-2.1, 0.3, count, 1, 1).exp()
+        )
         points = lattice(size, dice.device) @ axes[:, None] + dice.uniform(
             -0.6, 0.6, count, 1, 1, 2
         )

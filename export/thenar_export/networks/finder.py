@@ -13,7 +13,8 @@ class Finder(nn.Module):
         super().__init__()
         if len(recipe.backbone.blocks) != 3:
             raise TrainingError("the finder's backbone needs three stages of blocks")
-        self.scale = ImageNetScale()
+        # Patches have no padding, so the batch norm after them can do the scaling.
+        self.scale = nn.Identity() if recipe.backbone.patches else ImageNetScale()
         self.trunk = ResNet(recipe.backbone)
         self.head = nn.Conv2d(self.trunk.outputs, Found.CHANNELS, 1)
 

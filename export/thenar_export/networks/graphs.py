@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from thenar.bundle import GRAPHS
+from thenar.outputs import Seen
 from thenar_export.networks.model import Model
 
 
@@ -22,7 +24,9 @@ class _Finder(_Wrapper):
 class _Localizer(_Wrapper):
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         keypoints, logits = self.network(_floats(crops))
-        return keypoints, logits.softmax(dim=1)
+        classes, cover = logits[:, : len(Seen)], logits[:, len(Seen) :]
+        parts = [classes.softmax(dim=1), cover.sigmoid()]
+        return keypoints, torch.cat(parts, dim=1) if cover.shape[1] else parts[0]
 
 
 class AlignerGraph(_Wrapper):
@@ -40,6 +44,11 @@ class _Embedder(_Wrapper):
         )
 
 
+class _Opposite(_Wrapper):
+    def forward(self, palms: Tensor, digits: Tensor) -> tuple[Tensor]:
+        return (self.network(palms, digits),)
+
+
 @dataclass(frozen=True)
 class Graph:
     module: nn.Module
@@ -48,10 +57,11 @@ class Graph:
 
 
 def graphs_of(model: Model) -> dict[str, Graph]:
-    wrappers = _Finder, _Localizer, AlignerGraph, _Embedder
+    wrappers = _Finder, _Localizer, AlignerGraph, _Embedder, _Opposite
     return {
         name: Graph(wrapper(getattr(model, name)), *tensors)
         for wrapper, (name, tensors) in zip(wrappers, GRAPHS.items(), strict=True)
+        if getattr(model, name) is not None
     }
 
 

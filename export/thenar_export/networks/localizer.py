@@ -41,10 +41,10 @@ class Localizer(nn.Module):
         self.head = (
             Regression(channels, KEYPOINTS * 2) if recipe.head == "fc" else Votes(channels, cells)
         )
-        self.classifier = nn.Linear(channels, len(Seen))
+        self.classifier = nn.Linear(channels, len(Seen) + recipe.notices_cover)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        """(n, 3, 128, 128) in [0, 1] -> keypoints (n, 42, 2) and logits of `Seen`."""
+        """(n, 3, 128, 128) in [0, 1] -> keypoints (n, 42, 2); logits of `Seen` and of cover."""
         features = self.trunk(self.scale(crops))
         with torch.autocast(crops.device.type, enabled=False):
             features = features.float()

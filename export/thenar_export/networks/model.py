@@ -6,9 +6,8 @@ from thenar_export.networks.aligner import Aligner
 from thenar_export.networks.embedder import Embedder
 from thenar_export.networks.finder import Finder
 from thenar_export.networks.localizer import Localizer
+from thenar_export.networks.opposite import Creases, KumarWang
 from thenar_export.recipe import Recipe
-
-LEARNED = ("finder", "localizer", "embedder")
 
 
 class Model(nn.Module):
@@ -19,3 +18,6 @@ class Model(nn.Module):
         self.localizer = Localizer(recipe.localizer)
         self.aligner = Aligner()
         self.embedder = Embedder(recipe.embedder)
+        self.opposite: Creases | KumarWang | None = None
+        if stage := recipe.opposite:
+            self.opposite = Creases(stage) if stage.module == "creases" else KumarWang(stage)

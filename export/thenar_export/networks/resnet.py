@@ -56,8 +56,14 @@ class ResNet(nn.Sequential):
     def __init__(self, backbone: Backbone, inputs: int = 3) -> None:
         super().__init__()
         self.pretrained, self.outputs = backbone.pretrained, backbone.width
-        self.conv1, self.bn1 = _convolution(inputs, backbone.width, 7, 2)
-        self.act1, self.maxpool = nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+        if backbone.patches:
+            # On a large photo, the usual stem costs more than all the blocks together.
+            self.conv1 = nn.Conv2d(inputs, backbone.width, 4, 4, bias=False)
+            self.bn1, self.act1 = nn.BatchNorm2d(backbone.width), nn.ReLU()
+        else:
+            self.conv1 = nn.Conv2d(inputs, backbone.width, 7, 2, 3, bias=False)
+            self.bn1 = nn.BatchNorm2d(backbone.width)
+            self.act1, self.maxpool = nn.ReLU(), nn.MaxPool2d(3, 2, 1)
         for stage, count in enumerate(backbone.blocks):
             layer = nn.Sequential()
             for index in range(count):

@@ -1,6 +1,6 @@
 """A training run: a folder with its settings, its checkpoints and each stage's final weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,18 +10,22 @@ import torch
 from thenar.bundle import Bundle
 from thenar_export.bundling.weights import load_from_bundle
 from thenar_export.data.dataset import Dataset, load_dataset
-from thenar_export.networks.model import LEARNED, Model
+from thenar_export.dice import Dice
+from thenar_export.networks.model import Model
+from thenar_export.networks.opposite import Creases
 from thenar_export.networks.resnet import ResNet
 from thenar_export.recipe import Recipe, TrainingError
 from thenar_export.training.embedding import EmbedderLesson
 from thenar_export.training.lesson import Lesson
 from thenar_export.training.locating import FinderLesson, LocalizerLesson
 from thenar_export.training.loop import fit, save_whole
+from thenar_export.training.pairing import KumarWangLesson, fit_creases
 
 _LESSONS: dict[str, Callable[[Model, Dataset], Lesson]] = {
     "finder": FinderLesson,
     "localizer": LocalizerLesson,
     "embedder": EmbedderLesson,
+    "opposite": KumarWangLesson,
 }
 
 
@@ -49,6 +53,8 @@ class Run:
     @classmethod
     def begin(cls, folder: Path, settings: Settings) -> "Run":
         """A new run, or the one that these same settings began."""
+        start = Recipe.of(cls(folder, settings)._start().manifest["recipe"])
+        settings = msgspec.structs.replace(settings, recipe=settings.recipe.adopting(start))
         if any(folder.glob("*.pt")) and cls.open(folder).settings != settings:
             raise TrainingError(f"{folder} holds a run with other settings: name a new folder")
         folder.mkdir(parents=True, exist_ok=True)
@@ -58,13 +64,14 @@ class Run:
     @property
     def origin(self) -> str:
         recipe, start = self.settings.recipe, self.settings.start
-        sources = {getattr(recipe, name).backbone.pretrained for name in LEARNED} - {""}
+        sources = {stage.backbone.pretrained for stage in recipe.stages.values()} - {""}
         return (
             f"model {self._start().model_id}" if start else ", ".join(sorted(sources)) or "nothing"
         )
 
-    def train(self, device: torch.device, stages: Sequence[str] = LEARNED) -> None:
+    def train(self, device: torch.device, only: str | None = None) -> None:
         recipe = self.settings.recipe
+        stages = [name for name in recipe.stages if only in (None, name)]
         if not (waiting := [name for name in stages if not self._weights(name).exists()]):
             return
         dataset = load_dataset(Path(self.settings.data), device)
@@ -72,7 +79,7 @@ class Run:
             torch.manual_seed(recipe.seed)
             model = Model(recipe)
             network, epochs = getattr(model, name), getattr(recipe, name).epochs
-            if self.settings.start or not epochs:
+            if not epochs or (self.settings.start and name != "opposite"):
                 load_from_bundle(network, name, self._start())
             else:
                 for trunk in network.children():
@@ -84,7 +91,11 @@ class Run:
                 learned.append("localizer")
             if epochs:
                 model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-                fit(_LESSONS[name](model, dataset), self.folder / f"{name}.checkpoint.pt", device)
+                if isinstance(network, Creases):
+                    fit_creases(model, dataset, Dice(recipe.seed, device))
+                else:
+                    checkpoint = self.folder / f"{name}.checkpoint.pt"
+                    fit(_LESSONS[name](model, dataset), checkpoint, device)
             state = model.cpu().state_dict()
             save_whole(
                 {k: v for k, v in state.items() if k.split(".")[0] in learned}, self._weights(name)
@@ -93,7 +104,7 @@ class Run:
     def model(self) -> Model:
         """The trained networks. The embedder's stage may have gone on training the localizer."""
         model = Model(self.settings.recipe)
-        for name in LEARNED:
+        for name in model.recipe.stages:
             self._load(model, name)
         return model.eval()
 

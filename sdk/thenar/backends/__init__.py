@@ -28,14 +28,16 @@ class Cells(NamedTuple):
 class Description(NamedTuple):
     palm: Cells
     digits: Cells
+    opposite: Floats | None
 
     @classmethod
     def of(cls, outputs: Sequence[NDArray[Any]], exposure: Pixels) -> "Description":
-        """From the embedder's outputs for one hand, and the exposure of all its cells."""
+        """From one hand's outputs of the embedder and any descriptor, and its cells' exposure."""
         palm, digits, split = outputs[:3], outputs[3:6], outputs[1].size
         return cls(
             Cells(palm[0], palm[1], palm[2], exposure[:split].reshape(palm[1].shape)),
             Cells(digits[0], digits[1], digits[2], exposure[split:].reshape(digits[1].shape)),
+            outputs[6] if outputs[6:] else None,
         )
 
 
@@ -48,6 +50,12 @@ class Loaded(Protocol):
     @property
     def sha256(self) -> str | None: ...
 
+    @property
+    def reduction(self) -> int: ...
+
+    @property
+    def encoded(self) -> bytes | None: ...
+
 
 class Sight(Protocol):
     """One photo, as the networks see it. What it returns is the caller's to keep and change."""
@@ -59,7 +67,7 @@ class Sight(Protocol):
         """The finder's cells: (rows, columns, `Found.CHANNELS`)."""
 
     def localize(self, view: View) -> tuple[Floats, Floats]:
-        """Keypoints in the view, and the probability of each `Seen`."""
+        """Keypoints in the view, and the probability of each `Seen`, then any covered share."""
 
     def describe(self, view: View, keypoints: Floats) -> Description:
         """Aligns the six regions by keypoints in the view, and embeds them."""

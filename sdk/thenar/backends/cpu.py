@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from thenar.backends import Description, Result, Sight
 from thenar.bundle import GRAPHS, Bundle, Precision
 from thenar.framing import Pyramid, View
-from thenar.geometry import Floats
+from thenar.geometry import Floats, inside
 from thenar.image import ImageSource, Photo, Pixels, load
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.
@@ -28,7 +28,7 @@ class CpuBackend:
         threads = min(threads, _MOST_THREADS_A_HAND)
         self._sessions = {
             name: open_session(bundle.graph(name, precision), threads if name in _THREADED else 1)
-            for name in GRAPHS
+            for name in bundle.graphs
         }
         self._for_batches = self if threads == 1 else None
 
@@ -72,14 +72,15 @@ class _Sight:
         crop, bundle = self.pyramid.crop(view, replicate=True), self.backend.bundle
         if bundle.grey:
             crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
-        outputs = self.backend.run("embedder", *self.backend.run("aligner", crop, keypoints))
+        regions = self.backend.run("aligner", crop, keypoints)
+        outputs = [out for graph in bundle.describers for out in self.backend.run(graph, *regions)]
         centres = view.to_photo(bundle.cell_weights @ keypoints)
         return Description.of(outputs, self._exposure(centres))
 
     def _exposure(self, points: Floats) -> Pixels:
-        inside, green = self.photo.contains(points), np.full(len(points), 255, dtype=np.uint8)
-        x, y = (points[inside].T * (0.9999 / self.photo.reduction)).astype(np.intp)
-        green[inside] = self.photo.pixels[y, x, 1]
+        within, green = inside(points, self.photo.size), np.full(len(points), 255, dtype=np.uint8)
+        x, y = (points[within].T * (0.9999 / self.photo.reduction)).astype(np.intp)
+        green[within] = self.photo.pixels[y, x, 1]
         return green
 
 

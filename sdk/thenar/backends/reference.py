@@ -48,7 +48,8 @@ class Reference:
         result.arrays["localizer.crops"] = pyramid.crop(look, replicate=False)
         result.arrays["aligner.crops"] = crop
         result.arrays["aligner.keypoints"] = Frame.around(keypoints).to_crop(keypoints)
-        for graph, (_, names) in GRAPHS.items():
+        for graph in bundle.graphs:
+            names = GRAPHS[graph][1]
             for name, output in zip(names, cpu.run(graph, *result.inputs(graph)), strict=True):
                 result.arrays[f"{graph}.{name}"] = output.astype(np.float16)
         return result
@@ -72,7 +73,7 @@ class Reference:
         return search, frame.view(LOCALIZER_SIZE), frame.view(bundle.crop_size)
 
     def inputs(self, graph: str) -> list[NDArray[Any]]:
-        if graph == "embedder":
+        if GRAPHS[graph][0] == GRAPHS["aligner"][1]:
             return self.outputs("aligner")
         return [self.arrays[f"{graph}.{name}"] for name in GRAPHS[graph][0]]
 

@@ -6,20 +6,21 @@ import sys
 from collections.abc import Sequence
 from typing import get_args
 
-from thenar import NoHandError, NotComparableError, ThenarError, __version__
+from thenar import NoHandError, NotComparableError, SeveralHandsError, ThenarError, __version__
 from thenar.backends.choice import PRECISIONS
 from thenar.bundle import Precision
-from thenar.cli import doctor, embed, match
-from thenar.cli.common import print_json
+from thenar.cli import calibrate, doctor, embed, erase, evaluate, index, match, search, worker
+from thenar.cli.common import print_json, printable
 
-FAILED, REFUSED = 1, 3
+FAILED, REFUSED, INTERRUPTED = 1, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="thenar", description="Recognise a hand in a photo.")
     parser.add_argument("--version", action="version", version=f"thenar {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in (("match", match), ("embed", embed), ("doctor", doctor)):
+    for module in (match, embed, index, search, erase, evaluate, calibrate, worker, doctor):
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument(
@@ -34,12 +35,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_argument("--json", action="store_true", help="print one JSON object")
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
+    options.arguments = sys.argv[1:] if arguments is None else arguments
     logging.basicConfig(format="thenar: %(message)s")
     logging.getLogger("thenar.progress").setLevel(logging.INFO)
     try:
         return options.run(options) or 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except (ThenarError, OSError) as error:
         if options.json:
             print_json({"error": type(error).__name__, "message": str(error)})
-        print(f"thenar: {error}", file=sys.stderr)
-        return REFUSED if isinstance(error, NoHandError | NotComparableError) else FAILED
+        print(f"thenar: {printable(error)}", file=sys.stderr)
+        return (
+            REFUSED
+            if isinstance(error, NoHandError | NotComparableError | SeveralHandsError)
+            else FAILED
+        )

@@ -10,7 +10,7 @@ from thenar import BackendError, Recognizer, ThenarError, __version__
 from thenar.backends.choice import PRECISIONS
 from thenar.backends.cpu import CpuBackend
 from thenar.backends.reference import Reference, require, tolerance
-from thenar.bundle import GRAPHS, Bundle
+from thenar.bundle import Bundle
 from thenar.cli.common import open_recognizer, print_json, print_table
 from thenar.errors import UnavailableError
 
@@ -56,7 +56,7 @@ def _in_use(options: Namespace) -> dict[str, Any]:
     reference = Reference.of(bundle)
     for precision in PRECISIONS["cpu"]:
         cpu = CpuBackend(bundle, precision, 1)
-        for graph in GRAPHS:
+        for graph in bundle.graphs:
             actual = cpu.run(graph, *reference.inputs(graph))
             what = f"the {precision} {graph}"
             require(what, actual, reference.outputs(graph), tolerance(bundle, graph, precision))

@@ -1,42 +1,42 @@
-"""Score how alike the hands in two photos or templates are."""
+"""Score how alike the hands in two photos, videos or templates are."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
-from functools import cache, partial
-from pathlib import Path
 
-import thenar
-from thenar.cli.common import open_recognizer, print_json, print_table, summary
-from thenar.template import MAGIC, MAX_BYTES
+from thenar.cli import common
+from thenar.comparing import compare
+from thenar.report import plain
+from thenar.report.casework import Record, match_page
+from thenar.report.words import NOT_A_VERDICT, meaning, quality_text
+from thenar.subjects import subject
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     for name in ("a", "b"):
-        parser.add_argument(name, type=Path, help="a photo, or a template saved by `thenar embed`")
-    parser.add_argument("--method", choices=["elastic", "cosine"], default="elastic")
+        parser.add_argument(name, help="a photo, a video, or a template saved by `thenar embed`")
+        common.add_hints(parser, f"-{name}")
+    common.add_comparison(parser, methods=True)
+    common.add_calibration(parser)
 
 
 def run(options: Namespace) -> None:
-    recognizer = cache(partial(open_recognizer, options))
-    a, b = (_stored(path) or recognizer().embed(path) for path in (options.a, options.b))
-    result = thenar.match(a, b, method=options.method)
+    recognizer, calibration = common.lazy_recognizer(options), common.calibration_of(options)
+    with common.new_file(options.report) as report:
+        first = subject(options.a, recognizer, common.hints_of(options, "_a"))
+        second = subject(options.b, recognizer, common.hints_of(options, "_b"))
+        result = compare(first, second, options.method, options.hands, calibration)
+        if report:
+            record = Record(*common.provenance(options, recognizer), options.method, calibration)
+            report.write(match_page(first, second, result, record))
+    a, b = first.template, second.template
     if options.json:
-        print_json(asdict(result) | {"method": options.method, "a": summary(a), "b": summary(b)})
+        both = {"a": plain.of_template(a), "b": plain.of_template(b)}
+        common.print_json(plain.of_match(result) | {"method": options.method} | both)
         return
-    print_table(
+    common.print_table(
         {"score": f"{result.score:.3f}"}
         | {f"  {name}": f"{score:.3f}" for name, score in result.regions.items()}
         | {"sides": f"{a.side or 'not given'}, {b.side or 'not given'}"}
+        | {"quality": f"{quality_text(a)}, {quality_text(b)}"}
+        | meaning(result)
     )
-    print("Higher is more alike. A score is a lead for an examiner, not a verdict.")
-
-
-def _stored(path: Path) -> thenar.Template | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        start = file.read(MAX_BYTES + 1)
-    try:
-        return thenar.Template.from_bytes(start) if start.startswith(MAGIC) else None
-    except thenar.TemplateError as error:
-        raise thenar.TemplateError(f"{str(path)!r}: {error}") from error
+    print(*result.notes, NOT_A_VERDICT, sep="\n")

@@ -42,7 +42,7 @@ class GpuBackend:
         with gpu.current(), _as_backend_error():
             self._runtime = runtime(self._setup)
         with self.lane() as lane:
-            for graph in GRAPHS:
+            for graph in bundle.graphs:
                 verify(self._setup, self._runtime, lane.kernels, graph)
             self._verify_chain(lane)
         self.details = f"{self._runtime.details}, on GPU {gpu.number} ({gpu.name})"
@@ -91,7 +91,7 @@ class GpuBackend:
         reference, bundle = self._setup.reference, self._setup.bundle
         search, look, whole = reference.views(bundle)
         (sight,) = lane.sights([reference.photo], [search])
-        palm, digits = sight.describe(whole, reference.inputs("aligner")[1])
+        palm, digits, _ = sight.describe(whole, reference.inputs("aligner")[1])
         for graph, actual in {
             "finder": [sight.find(search)],
             "localizer": sight.localize(look),

@@ -21,6 +21,7 @@ class GpuFrame:
     owner: object
     # Hashing is serial work, which would take the GPU far longer than recognising the hand.
     sha256: None = None
+    encoded: None = None
 
 
 def take(gpu: Gpu, array: Any, hand_span: float | None, *, keep: bool) -> GpuFrame:

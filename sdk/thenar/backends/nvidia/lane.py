@@ -112,7 +112,8 @@ class GpuSight:
 
     def describe(self, view: View, keypoints: Floats) -> Description:
         results = self._answer("describe", view, framed=keypoints)
-        outputs = [results[name].copy() for name in GRAPHS["embedder"][1]]
+        graphs = self.lane.setup.bundle.describers
+        outputs = [results[name].copy() for graph in graphs for name in GRAPHS[graph][1]]
         return Description.of(outputs, results["exposure"].copy())
 
     def _answer(self, stage: Stage, view: View, **points: Floats) -> Results:

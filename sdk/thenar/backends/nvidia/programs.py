@@ -12,7 +12,7 @@ from thenar.backends.nvidia.kernels import LEVELS, THREADS, Kernels
 from thenar.backends.nvidia.runtime import Runtime, Setup
 from thenar.bundle import GRAPHS
 from thenar.geometry import KEYPOINTS
-from thenar.outputs import FINDER_STRIDE, LOCALIZER_SIZE, Found, Seen
+from thenar.outputs import FINDER_STRIDE, LOCALIZER_SIZE, Found
 
 Stage = Literal["pyramid", "find", "localize", "describe"]
 CHAIN: tuple[Stage, ...] = ("pyramid", "find", "localize", "describe")
@@ -79,11 +79,13 @@ class Program:
             found["cells"] = ((*(n // FINDER_STRIDE for n in self._search), Found.CHANNELS), "f4")
         if "localize" in stages:
             guessed["localize"] = view
-            found |= {"keypoints": points, "seen": ((len(Seen),), "f4")}
+            found |= {"keypoints": points, "seen": (bundle.shape("localizer", "seen"), "f4")}
         if "describe" in stages:
             guessed |= {"describe": view, "framed": points}
             found |= {
-                name: (bundle.shape("embedder", name), "f4") for name in GRAPHS["embedder"][1]
+                name: (bundle.shape(graph, name), "f4")
+                for graph in bundle.describers
+                for name in GRAPHS[graph][1]
             }
             found["exposure"] = ((len(bundle.cell_weights),), "u1")
         return given, found
@@ -135,7 +137,10 @@ class Program:
         work = [
             crop,
             self._network("aligner", [crops, self._device["framed"]], regions),
-            self._network("embedder", regions, self._arrays(*GRAPHS["embedder"][1])),
+            *(
+                self._network(graph, regions, self._arrays(*GRAPHS[graph][1]))
+                for graph in bundle.describers
+            ),
             launch("expose", self._grid(weights.shape[0]), *exposing, weights.shape[0]),
         ]
         if guess:

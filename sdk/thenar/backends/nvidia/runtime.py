@@ -52,7 +52,7 @@ def verify(
 ) -> None:
     """Raises unless the graph gives the reference's outputs for the reference's inputs."""
     given, expected = setup.reference.inputs(graph), setup.reference.outputs(graph)
-    regions = given if graph == "embedder" else expected if graph == "aligner" else []
+    regions = given if graph in setup.bundle.describers else expected if graph == "aligner" else []
     for n, region in enumerate(regions):
         laid_out = np.moveaxis(region, -3, -1) if runtime.channels_last else region
         regions[n] = laid_out.reshape(region.shape).astype(setup.region_type)

@@ -1,0 +1,1 @@
+"""What a score means: false-match rates and likelihood ratios."""

@@ -1,0 +1,165 @@
+"""A calibration, and its file. docs/formats.md describes it."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thenar.bundle import DEFAULT
+from thenar.calibration.conditions import CONDITIONS, TERMS, Doubles, terms
+from thenar.errors import CalibrationError, ModelMismatchError
+from thenar.matching import FalseMatchRate, Hands, LikelihoodRatio
+from thenar.template import Template
+
+FORMAT = 1
+FILE = "calibration.json"
+MAX_BYTES = 1 << 20
+# How far a pair's conditions may lie outside those that a ratio was fitted on.
+_LEEWAY = 0.05
+
+
+@dataclass(frozen=True)
+class Ratios:
+    """The base-10 log of the ratio is a line in the standardised score, within bounds."""
+
+    line: list[float]
+    bounds: list[float]
+    least: list[float]
+    """Of each condition, among the genuine pairs."""
+
+    def logs(self, standardised: Doubles) -> Doubles:
+        return (self.line[0] * standardised + self.line[1]).clip(self.bounds[0], self.bounds[1])
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What strangers score, for one kind of template and either the same or opposite hands."""
+
+    mean: list[float]
+    log_spread: list[float]
+    tail: list[float]
+    """Rising standardised scores, and in `rates` the share of strangers who reach each."""
+    rates: list[float]
+    ratios: Ratios | None = None
+
+    def standardised(self, scores: Any, conditions: Doubles) -> Doubles:
+        known = terms(conditions)
+        return (scores - known @ self.mean) / np.exp((known @ self.log_spread).clip(-9, 9))
+
+    def rate(self, standardised: Doubles) -> Doubles:
+        return np.exp(np.interp(standardised, self.tail, np.log(self.rates), left=0))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    model_id: str
+    population: str
+    """The people and photos behind it, in words."""
+    scales: dict[str, Scale]
+    """By "hand same", "hand opposite", "palm same" or "palm opposite"."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Calibration":
+        try:
+            if not Path(path).is_file() or Path(path).stat().st_size > MAX_BYTES:
+                raise ValueError(f"it is not a file of {MAX_BYTES:,} bytes or less")
+            table = json.loads(Path(path).read_bytes())
+            if table["format"] != FORMAT:
+                raise ValueError(
+                    f"it has format {table['format']!r:.20}; upgrade Thenar to read it"
+                )
+            if not all(isinstance(table[key], str) for key in ("model_id", "population")):
+                raise ValueError("model_id and population must be text")
+            scales = {name: _checked(**scale) for name, scale in table["scales"].items()}
+            return cls(table["model_id"], table["population"], scales)
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
+            raise CalibrationError(f"{path} is not a usable calibration: {error}") from error
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}).encode() + b"\n"
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+
+    def scale_for(self, template: Template, hands: Hands) -> Scale:
+        if template.model_id != self.model_id:
+            raise ModelMismatchError(
+                f"the calibration is of model {self.model_id}, not {template.model_id}: "
+                "run `thenar calibrate` with this model"
+            )
+        if not (scale := self.scales.get(f"{template.kind} {hands}")):
+            cropped = " --palm" if template.kind == "palm" else ""
+            raise CalibrationError(
+                f"the calibration is not for this: make one with `--hands {hands}{cropped}`"
+            )
+        return scale
+
+    def weigh(
+        self, scale: Scale, score: float, conditions: Doubles
+    ) -> tuple[FalseMatchRate, LikelihoodRatio | None]:
+        standardised = scale.standardised(score, conditions)
+        beyond = bool(standardised >= scale.tail[-1])
+        rate = FalseMatchRate(float(scale.rate(standardised)), beyond, self.population)
+        if not scale.ratios or (conditions < np.subtract(scale.ratios.least, _LEEWAY)).any():
+            return rate, None
+        log = float(scale.ratios.logs(standardised))
+        return rate, LikelihoodRatio(10**log, log in scale.ratios.bounds)
+
+
+def calibration_for(template: Template, given: Calibration | None) -> Calibration | None:
+    """The one given, or else the shipped one if it is of this template's model."""
+    if given is not None and not isinstance(given, Calibration):
+        raise CalibrationError("calibration must be a Calibration: see Calibration.load")
+    return given or (shipped() if shipped().model_id == template.model_id else None)
+
+
+@cache
+def shipped() -> Calibration:
+    return Calibration.load(DEFAULT / FILE)
+
+
+def _checked(mean: Any, log_spread: Any, tail: Any, rates: Any, ratios: Any) -> Scale:
+    scale = Scale(
+        _numbers(mean, TERMS),
+        _numbers(log_spread, TERMS),
+        _numbers(tail),
+        _numbers(rates, len(tail)),
+        None
+        if ratios is None
+        else Ratios(
+            _numbers(ratios["line"], 2),
+            _numbers(ratios["bounds"], 2),
+            _numbers(ratios["least"], len(CONDITIONS)),
+        ),
+    )
+    falling = (
+        scale.rates == sorted(scale.rates, reverse=True)
+        and 0 < min(scale.rates) <= max(scale.rates) <= 1
+    )
+    if not falling or scale.tail != sorted(scale.tail):
+        raise ValueError("its rates must fall from 1 as its scores rise")
+    if scale.ratios and not -12 <= scale.ratios.bounds[0] <= 0 <= scale.ratios.bounds[1] <= 12:
+        raise ValueError("its bounds must lie either side of a ratio of 1")
+    return scale
+
+
+def _numbers(values: Any, count: int | None = None) -> list[float]:
+    plain = isinstance(values, list) and all(
+        type(v) in (int, float) and abs(v) < 1e6 for v in values
+    )
+    if not plain or len(values) != (count or max(len(values), 1)):
+        raise ValueError(f"expected a list of {count or 'some'} finite numbers")
+    return values

@@ -1,0 +1,1 @@
+"""Matching one hand with the same person's other hand."""

@@ -1,0 +1,1 @@
+"""Error rates on a lab's own labelled photos."""

@@ -1,0 +1,1 @@
+"""Stores templates in one SQLite file, and searches them."""

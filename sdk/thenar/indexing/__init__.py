@@ -1,0 +1,1 @@
+"""Fills a gallery from a folder, on one machine or on a cluster."""

@@ -1,0 +1,165 @@
+"""The same indexing on Ray Data. All nodes must see the folder and shards at the same paths."""
+
+import atexit
+import hashlib
+import itertools
+import json
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from thenar.bundle import Bundle
+from thenar.errors import ArgumentError, BackendError
+from thenar.gallery.ledger import Entry
+from thenar.gallery.store import Gallery
+from thenar.indexing.messages import Read, Settings
+from thenar.indexing.reader import Reader
+from thenar.indexing.running import Totals, run
+from thenar.indexing.walking import People
+
+SHARD_FILES = 256
+# Shards are merged and removed after each round, so they never hold much.
+_SHARDS_A_ROUND = 4096
+
+
+def index_on_ray(
+    folder: str | os.PathLike[str],
+    gallery: Gallery,
+    address: str = "local",
+    *,
+    people: People = None,
+    settings: Settings | None = None,
+    actors: int | None = None,
+    follow_links: bool = False,
+) -> Totals:
+    """One recogniser to each actor: a core's, or a GPU's if `settings` names a GPU back end."""
+    if actors is not None and actors < 1:
+        raise ArgumentError(f"actors must be 1 or more, not {actors}")
+    settings = settings or Settings()
+    model_id = Bundle.open(settings.model).model_id
+    read = partial(_read_on_ray, gallery.database.shards, model_id, settings, address, actors)
+    return run(folder, gallery, model_id, read, people, follow_links)
+
+
+class Actor:
+    def __init__(self, settings: Settings) -> None:
+        self._reader = Reader(settings)
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        for task in map(Path, batch["item"]):
+            if not (shard := task.with_suffix(".shard")).exists():
+                files = [Entry(**file) for file in json.loads(task.read_bytes())]
+                _write(shard, b"".join(read.to_line() for read in self._reader.read(files)))
+        return batch
+
+
+def _read_on_ray(
+    shards: Path,
+    model_id: str,
+    settings: Settings,
+    address: str,
+    actors: int | None,
+    files: Iterator[Entry],
+) -> Generator[list[Read], None, None]:
+    shards.mkdir(mode=0o700, exist_ok=True)
+    tasks = _tasks(shards, model_id, files)
+    while batch := list(itertools.islice(tasks, _SHARDS_A_ROUND)):
+        for task in _finished(batch, settings, address, actors):
+            yield [*map(Read.from_line, task.with_suffix(".shard").read_bytes().splitlines())]
+        for task in batch:
+            task.unlink()
+            task.with_suffix(".shard").unlink()
+    for leftover in shards.iterdir():
+        leftover.unlink()
+    shards.rmdir()
+
+
+def _tasks(shards: Path, model_id: str, files: Iterator[Entry]) -> Iterator[Path]:
+    """Named by their content, so that work done twice, or before a crash, gives the same shard."""
+    while batch := list(itertools.islice(files, SHARD_FILES)):
+        content = json.dumps([*map(vars, batch)]).encode()
+        task = shards / f"{hashlib.sha256(model_id.encode() + content).hexdigest()}.task"
+        _write(task, content)
+        yield task
+
+
+def _finished(
+    tasks: list[Path], settings: Settings, address: str, actors: int | None
+) -> Iterator[Path]:
+    """In order, whichever order the actors finish them in."""
+    ray = _connected(address)
+    resources = ray.cluster_resources()
+    on_gpu = settings.backend != "cpu" and (settings.backend != "auto" or "GPU" in resources)
+    if on_gpu and "GPU" not in resources:
+        raise BackendError(f"the {settings.backend} back end needs a GPU, and the cluster has none")
+    most = min(actors or int(resources["GPU" if on_gpu else "CPU"]), len(tasks))
+    threads = max(int(resources["CPU"] // resources["GPU"]), 1) if on_gpu else 1
+    backend = settings.backend if on_gpu else "cpu"
+    done = ray.data.from_items([*map(str, tasks)], override_num_blocks=len(tasks)).map_batches(
+        Actor,
+        batch_size=1,
+        compute=ray.data.ActorPoolStrategy(size=most),
+        fn_constructor_args=(replace(settings, backend=backend, threads=threads),),
+        num_cpus=1,
+        num_gpus=int(on_gpu),
+        max_restarts=-1,
+        max_task_retries=-1,
+    )
+    waiting = tasks[::-1]
+    try:
+        for _ in done.iter_rows():
+            while waiting and waiting[-1].with_suffix(".shard").exists():
+                yield waiting.pop()
+    except ray.exceptions.RayError as error:
+        raise BackendError(f"Ray: {error}") from error
+    yield from reversed(waiting)
+
+
+def _connected(address: str) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        # On any system, this makes Ray listen on loopback alone.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    try:
+        import ray.data
+    except ImportError as error:
+        raise BackendError(f"{error}; install Thenar with its [ray] extra") from error
+    if not ray.is_initialized():
+        with _other_home() if address == "local" else nullcontext():
+            ray.init(
+                address, include_dashboard=False, logging_level=logging.WARNING, log_to_driver=False
+            )
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars, context.print_on_execution_start = False, False
+    return ray
+
+
+@contextmanager
+def _other_home() -> Iterator[None]:
+    """Even with reporting off, Ray asks cloud metadata addresses unless its home has this file."""
+    real, other = Path.home(), Path(tempfile.mkdtemp(prefix="thenar-"))
+    atexit.register(shutil.rmtree, other, ignore_errors=True)
+    (other / "ray_bootstrap_config.yaml").write_text("{}")
+    for name in (".cache", ".local"):
+        (other / name).symlink_to(real / name)
+    os.environ["HOME"] = str(other)
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = str(real)
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whole or not at all, and private."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(file.name, path)
