@@ -1,83 +1,66 @@
-"""Rank-1 and EER of every probe against every gallery photo. A refusal is a miss."""
+"""What the accuracy benchmarks share: the SDK's own evaluation, on photos that may be altered."""
 
-import csv
+import io
+import random
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from PIL import Image
 
 import thenar
-from thenar.matching import Method
+from thenar.comparing import AnyMethod
+from thenar.evaluation.study import Study
+from thenar.evaluation.trial import Figures
+from thenar.labels import Label
+from thenar.matching import Hands
 
-Row = dict[str, str]
-Embed = Callable[[Path, Row], thenar.Template]
-_REFUSED = -2.0
-
-
-@dataclass(frozen=True)
-class Embedded:
-    rows: list[Row]
-    templates: list[thenar.Template | None]
-
-    @property
-    def accepted(self) -> int:
-        return sum(template is not None for template in self.templates)
-
-    @property
-    def right_side(self) -> float:
-        pairs = zip(self.templates, self.rows, strict=True)
-        return float(np.mean([t is not None and t.side == row["side"] for t, row in pairs]))
+# From a photo, its own template and its own dice.
+Alter = Callable[[Image.Image, thenar.Template, random.Random], Image.Image]
 
 
-@dataclass(frozen=True)
-class Trial:
-    """All three are (probes, gallery)."""
-
-    scores: NDArray[np.floating]
-    genuine: NDArray[np.bool_]
-    impostor: NDArray[np.bool_]
-
-    @property
-    def rank1(self) -> float:
-        """A tie with an impostor is a miss."""
-        best_genuine = np.where(self.genuine, self.scores, -np.inf).max(axis=1)
-        best_impostor = np.where(self.impostor, self.scores, -np.inf).max(axis=1)
-        return float((best_genuine > best_impostor).mean())
-
-    @property
-    def eer(self) -> float:
-        genuine, impostor = np.sort(self.scores[self.genuine]), np.sort(self.scores[self.impostor])
-        thresholds = np.concatenate([genuine, impostor])
-        missed = np.searchsorted(genuine, thresholds) / len(genuine)
-        mistaken = 1 - np.searchsorted(impostor, thresholds) / len(impostor)
-        crossing = np.abs(missed - mistaken).argmin()
-        return float(missed[crossing] + mistaken[crossing]) / 2
+def embedded(folder: Path, recognizer: thenar.Recognizer) -> Study:
+    return Study.embed(folder, recognizer, palm=folder.name == "palms")
 
 
-def embed_set(folder: Path, embed: Embed) -> Embedded:
-    rows = list(csv.DictReader((folder / "labels.csv").read_text(encoding="utf-8").splitlines()))
-
-    def attempt(row: Row) -> thenar.Template | None:
-        try:
-            return embed(folder / row["file"], row)
-        except thenar.NoHandError:
-            return None
-
-    return Embedded(rows, [attempt(row) for row in rows])
+def jpeg(image: Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), "JPEG", quality=92)
+    return file.getvalue()
 
 
-def trial(embedded: Embedded, method: Method = "elastic") -> Trial:
-    person, side, role = (
-        np.array([r[key] for r in embedded.rows]) for key in ("person", "side", "role")
+def altered(
+    study: Study, recognizer: thenar.Recognizer, alter: Alter, *, gallery_too: bool = True
+) -> Study:
+    pairs = enumerate(zip(study.labels, study.templates, strict=True))
+    chosen = {n: (x, t) for n, (x, t) in pairs if t and (gallery_too or x.role == "probe")}
+    photos = (
+        jpeg(alter(Image.open(x.path), t, random.Random(x.path.name))) for x, t in chosen.values()
     )
-    usable = {n: template for n, template in enumerate(embedded.templates) if template}
-    probes, gallery = ([n for n in usable if role[n] == wanted] for wanted in ("probe", "gallery"))
-    scores = np.full((len(role), len(role)), np.nan)
-    scores[np.ix_(probes, gallery)] = thenar.score_matrix(
-        [usable[n] for n in probes], [usable[n] for n in gallery], method=method
+    templates = [*study.templates]
+    for n, outcome in zip(chosen, recognizer.embed_many(photos), strict=True):
+        templates[n] = outcome.templates[0] if len(outcome.templates) == 1 else None
+    return Study(study.labels, templates, {})
+
+
+def with_probes(study: Study, change: Callable[[thenar.Template], thenar.Template]) -> Study:
+    def changed(label: Label, template: thenar.Template | None) -> thenar.Template | None:
+        return change(template) if template and label.role == "probe" else template
+
+    return Study(study.labels, [*map(changed, study.labels, study.templates)], {})
+
+
+def figures(study: Study, method: AnyMethod = "elastic", hands: Hands = "same") -> Figures:
+    trial = study.trial(hands)
+    return trial.figures(study.scores(trial, method, hands)["hand"])
+
+
+def summary(study: Study) -> str:
+    trial = study.trial()
+    scores = study.scores(trial, "elastic", "same")["hand"]
+    found, genuine = trial.figures(scores), np.nanmedian(scores[trial.genuine])
+    middle, rare, top = np.nanquantile(scores[trial.impostor], [0.5, 0.999, 1])
+    return (
+        f"refused {study.templates.count(None)} of {len(study.labels)}, "
+        f"rank-1 {found.rank1}, EER {found.eer}, FNMR at 0.1% {found.fnmr_at_fmr[1e-3]}, "
+        f"genuine {genuine:.2f}, strangers {middle:.2f} (1 in 1,000 {rare:.2f}, top {top:.2f})"
     )
-    pairs = np.ix_(role == "probe", role == "gallery")
-    same_person, same_side = (person[:, None] == person)[pairs], (side[:, None] == side)[pairs]
-    return Trial(np.nan_to_num(scores[pairs], nan=_REFUSED), same_person & same_side, ~same_person)

@@ -1,6 +1,5 @@
 """Finding palms in whole photos: python benchmarks/scenes.py DATA [BUNDLE]"""
 
-import io
 import random
 import sys
 from pathlib import Path
@@ -9,17 +8,13 @@ import numpy as np
 from PIL import Image
 
 import thenar
+from protocol import figures, jpeg
 from thenar.evaluation.study import Study
 from thenar.geometry import Box
 from thenar_export.data import open_data
 
 _OPEN_PALMS = ("palm", "stop")
 _SMALLEST, _PASTED, _SCENE, _LARGE = 64, 200, (1920, 1080), (4000, 3000)
-
-
-def jpeg(image: Image.Image) -> bytes:
-    image.save(file := io.BytesIO(), "JPEG", quality=92)
-    return file.getvalue()
 
 
 def within(box: Box, hands: list[thenar.Template]) -> thenar.Template | None:
@@ -45,9 +40,7 @@ def real_scenes(data: Path, recognizer: thenar.Recognizer) -> None:
         ]
         false += sum(not any(within(box, [hand]) for _, box in labelled) for hand in hands)
         photos += 1
-    print(
-        f"held-out scenes: {sum(found)} of {len(found)} found; {false} unlabelled in {photos} photos"
-    )
+    print(f"held-out scenes: {sum(found)} of {len(found)} found; {false} more in {photos} photos")
 
 
 def pasted(data: Path, recognizer: thenar.Recognizer) -> None:
@@ -66,10 +59,7 @@ def pasted(data: Path, recognizer: thenar.Recognizer) -> None:
         for probe, box in boxes.items():
             templates[probe] = within(box, hands)
         false += len(hands) - sum(templates[probe] is not None for probe in boxes)
-    alone, among = (
-        trial.figures(each.scores(trial, "elastic", "same")["hand"]).rank1.value
-        for each in (study, Study(study.labels, templates, {}))
-    )
+    alone, among = (figures(s).rank1.value for s in (study, Study(study.labels, templates, {})))
     found = np.mean([templates[probe] is not None for probe in trial.probes])
     print(
         f"pasted: {found:.1%} found; {false} false in {len(trial.probes[::2])} photos; "
@@ -95,9 +85,7 @@ def smallest(data: Path, recognizer: thenar.Recognizer) -> None:
             hands = recognizer.embed_all(jpeg(scene))
             found += [bool(within(box, hands)) for box in boxes]
             false += len(hands) - sum(found[-8:])
-        print(
-            f"{size} pixels in 12 megapixels: {np.mean(found):.1%} of {len(found)} found; {false} false"
-        )
+        print(f"{size} pixels in 12 MP: {np.mean(found):.1%} of {len(found)} found; {false} false")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """eval/studio, altered to stand in for other cameras: python benchmarks/simulated.py DATA/eval"""
 
-import io
 import random
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +9,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 import thenar
-from protocol import Row, embed_set, trial
-
-Alter = Callable[[Image.Image, random.Random], Image.Image]
+from protocol import Alter, altered, embedded, summary
 
 
 def cut_out(photo: Image.Image) -> Image.Image:
@@ -24,7 +20,7 @@ def cut_out(photo: Image.Image) -> Image.Image:
     )
 
 
-def on_dark(photo: Image.Image, dice: random.Random) -> Image.Image:
+def on_dark(photo: Image.Image, _: object, dice: random.Random) -> Image.Image:
     hand = (
         cut_out(photo)
         .resize((900, 900))
@@ -35,35 +31,24 @@ def on_dark(photo: Image.Image, dice: random.Random) -> Image.Image:
     return scene.convert("L").point(lambda level: level * 0.55)
 
 
-def small_in(scenes: list[Path], photo: Image.Image, dice: random.Random) -> Image.Image:
+def small_in(scenes: list[Path], photo: Image.Image, _: object, dice: random.Random) -> Image.Image:
     hand = cut_out(photo).rotate(dice.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
     scene = Image.open(dice.choice(scenes)).convert("RGB").resize((960, 720))
     scene.paste(hand, (dice.randrange(960 - hand.width), dice.randrange(720 - hand.height)), hand)
     return scene
 
 
-def embed_altered(alter: Alter, path: Path, _: Row) -> thenar.Template:
-    file = io.BytesIO()
-    alter(Image.open(path), random.Random(path.name)).save(file, "JPEG", quality=92)
-    return thenar.embed(file.getvalue())
-
-
 def main(folder: Path) -> None:
     cases: dict[str, Alter] = {
         "grey, dim, on black": on_dark,
         "a quarter of a scene": partial(small_in, sorted((folder / "empty").glob("*.jpg"))),
-        "64 pixels": lambda photo, _: photo.resize((64, 64), Image.Resampling.LANCZOS),
-        "blurred": lambda photo, _: photo.filter(ImageFilter.GaussianBlur(2)),
+        "64 pixels": lambda photo, *_: photo.resize((64, 64), Image.Resampling.LANCZOS),
+        "blurred": lambda photo, *_: photo.filter(ImageFilter.GaussianBlur(2)),
     }
+    recognizer = thenar.Recognizer()
+    studio = embedded(folder / "studio", recognizer)
     for name, alter in cases.items():
-        embedded = embed_set(folder / "studio", partial(embed_altered, alter))
-        result = trial(embedded)
-        print(
-            f"{name:<21} accepted {embedded.accepted / len(embedded.rows):.1%}, "
-            f"rank-1 {result.rank1:.1%}, EER {result.eer:.1%}, "
-            f"strangers 1 in 1,000 {np.quantile(result.scores[result.impostor], 0.999):.2f}",
-            flush=True,
-        )
+        print(f"{name}: {summary(altered(studio, recognizer, alter))}", flush=True)
 
 
 if __name__ == "__main__":

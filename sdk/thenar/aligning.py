@@ -7,8 +7,9 @@ import numpy as np
 
 from thenar.errors import ImageError
 from thenar.framing import Frame, Pyramid
-from thenar.geometry import REGIONS, spline_weights
-from thenar.image import ImageSource, Photo, Pixels, load, name_of
+from thenar.geometry import PALM_SIZE
+from thenar.image import HAND_PIXELS, ImageSource, Photo, Pixels, load, name_of
+from thenar.sampling import sample_regions
 from thenar.template import Template
 from thenar.video import Reel
 
@@ -27,22 +28,10 @@ def source_of(image: ImageSource, template: Template, zoom: int = 1) -> Photo:
 def aligned(image: ImageSource | Photo, template: Template, zoom: int = 1) -> list[Pixels]:
     """RGB, and as a right hand's: the palm, then any digits. `zoom` multiplies their sizes."""
     photo = image if isinstance(image, Photo) else source_of(image, template, zoom)
-    regions = REGIONS[: 1 if template.kind == "palm" else None]
     if template.kind == "palm":
-        palm = cv2.resize(
-            photo.pixels, np.multiply(regions[0].size, zoom).tolist(), interpolation=cv2.INTER_AREA
-        )
+        size = [zoom * length for length in PALM_SIZE]
+        palm = cv2.resize(photo.pixels, size, interpolation=cv2.INTER_AREA)
         return [np.ascontiguousarray(palm[:, ::-1] if template.side == "left" else palm, np.uint8)]
-    frame, size = Frame.around(template.keypoints), 256 * zoom
-    crop = Pyramid(photo).crop(frame.view(size), replicate=True)
-    points, pictures = (frame.to_crop(template.keypoints) + 1) * size / 2 - 0.5, []
-    for region in regions:
-        rows, columns = (zoom * length for length in region.size)
-        grid = spline_weights(region, (rows, columns)) @ points[region.points]
-        x, y = np.ascontiguousarray(grid.T).reshape(2, rows, columns)
-        pictures.append(
-            np.asarray(
-                cv2.remap(crop, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), np.uint8
-            )
-        )
-    return pictures
+    frame = Frame.around(template.keypoints)
+    crop = Pyramid(photo).crop(frame.view(HAND_PIXELS * zoom), replicate=True)
+    return sample_regions(crop, frame.to_crop(template.keypoints), zoom)

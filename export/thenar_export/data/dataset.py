@@ -1,7 +1,7 @@
 """Loads a training folder, in any of the three layouts, into memory."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,9 +40,14 @@ class Dataset:
     """Each scene's hands: x, y, width and height as shares of it. Spare rows are far outside."""
 
 
-def load_dataset(folder: Path, device: torch.device, at_most: int | None = None) -> Dataset:
+def load_dataset(
+    folder: Path,
+    device: torch.device,
+    at_most: int | None = None,
+    only: Callable[[Labelled], bool] | None = None,
+) -> Dataset:
     is_open = open_data.is_open_data(folder)
-    photos = list(open_data.hands(folder) if is_open else lab_data.hands(folder))
+    photos = list(filter(only, open_data.hands(folder) if is_open else lab_data.hands(folder)))
     if at_most:
         photos = photos[:: math.ceil(len(photos) / at_most)]
     identities = {hand: n for n, hand in enumerate(dict.fromkeys(photo.hand for photo in photos))}

@@ -1,7 +1,9 @@
 """OpenCV and ONNX Runtime on the CPU: the reference for every other back end."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -13,6 +15,7 @@ from thenar.bundle import GRAPHS, Bundle, Precision
 from thenar.framing import Pyramid, View
 from thenar.geometry import Floats, inside
 from thenar.image import ImageSource, Photo, Pixels, load
+from thenar.sampling import sample_regions
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.
 _THREADED = ("finder", "localizer")
@@ -29,7 +32,9 @@ class CpuBackend:
         self._sessions = {
             name: open_session(bundle.graph(name, precision), threads if name in _THREADED else 1)
             for name in bundle.graphs
+            if name != "aligner"
         }
+        self._helper = ThreadPoolExecutor(thread_name_prefix="thenar") if threads > 1 else None
         self._for_batches = self if threads == 1 else None
 
     def load(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Photo:
@@ -50,8 +55,17 @@ class CpuBackend:
 
     def run(self, graph: str, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
         """For one item: neither inputs nor outputs have a batch axis."""
+        if graph not in self._sessions:
+            # OpenCV samples faster, so the aligner's graph runs only as a reference.
+            self._sessions[graph] = open_session(self.bundle.graph(graph, self.precision), 1)
         feed = {name: value[None] for name, value in zip(GRAPHS[graph][0], inputs, strict=True)}
         return [output[0] for output in self._sessions[graph].run(None, feed)]
+
+    def describe(self, palms: Floats, digits: Floats) -> list[NDArray[Any]]:
+        """The outputs of every describing graph. With threads to spare, they run side by side."""
+        first, *rest = (partial(self.run, graph, palms, digits) for graph in self.bundle.describers)
+        jobs = [self._helper.submit(job).result if self._helper else job for job in rest]
+        return [output for job in (first, *jobs) for output in job()]
 
 
 @dataclass(frozen=True)
@@ -72,8 +86,9 @@ class _Sight:
         crop, bundle = self.pyramid.crop(view, replicate=True), self.backend.bundle
         if bundle.grey:
             crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
-        regions = self.backend.run("aligner", crop, keypoints)
-        outputs = [out for graph in bundle.describers for out in self.backend.run(graph, *regions)]
+        regions = sample_regions(np.multiply(crop, 1 / 255, dtype=np.float32), keypoints)
+        palm, *digits = (r.reshape(*r.shape[:2], -1).transpose(2, 0, 1) for r in regions)
+        outputs = self.backend.describe(np.ascontiguousarray(palm), np.stack(digits))
         centres = view.to_photo(bundle.cell_weights @ keypoints)
         return Description.of(outputs, self._exposure(centres))
 

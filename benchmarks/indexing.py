@@ -1,0 +1,40 @@
+"""`thenar index` against `embed_many`: python benchmarks/indexing.py PHOTOS [COUNT ...]
+
+The photos are repeated with other trailing bytes, so that none is skipped as a copy.
+"""
+
+import itertools
+import sys
+import tempfile
+from collections import deque
+from pathlib import Path
+
+import thenar
+from meter import THENAR, milliseconds, watched
+
+
+def multiplied(photos: Path, folder: Path, count: int) -> list[Path]:
+    contents = itertools.cycle([path.read_bytes() for path in sorted(photos.glob("*.jpg"))])
+    paths = [folder / f"{n // 500:03}" / f"{n:06}.jpg" for n in range(count)]
+    for path, content in zip(paths, contents, strict=False):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content + path.name.encode())
+    return paths
+
+
+def main(photos: Path, scratch: Path, count: int) -> None:
+    paths = multiplied(photos, scratch / "disk", count)[:5000]
+    bare = 1000 / milliseconds(lambda: deque(thenar.embed_many(paths), 0), len(paths))
+    command = *THENAR, "index", scratch / "disk", "--gallery", scratch / "case.db"
+    (seconds, peak), (again, _) = watched(*command), watched(*command)
+    print(
+        f"{count:,} files: {count / seconds:.0f} a second, {count / seconds / bare:.0%} of "
+        f"embed_many's {bare:.0f}; {peak:.0f} MB in all processes; {again:.1f} s to run again",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    for size in sys.argv[2:] or (5_000, 50_000):
+        with tempfile.TemporaryDirectory() as temporary:
+            main(Path(sys.argv[1]), Path(temporary), int(size))

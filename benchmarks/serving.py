@@ -1,0 +1,71 @@
+"""10,000 good and bad requests to one worker: python benchmarks/serving.py
+
+Each is timed from writing its line to reading the reply, and then as a plain call in this process.
+"""
+
+import base64
+import json
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import thenar
+from meter import THENAR, milliseconds, peak_megabytes
+
+_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+_REQUESTS = 10_000
+
+
+def line(method: str, **params: object) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+
+
+def refused(path: str) -> None:
+    with suppress(thenar.ThenarError):
+        thenar.embed(path)
+
+
+def main(gallery: thenar.Gallery) -> None:
+    palm, back = (str(_EXAMPLES / f"{name}.jpg") for name in ("person1_right_a", "person2_back"))
+    stored = thenar.embed(palm).to_bytes()
+    sent, read = {"template": base64.b64encode(stored).decode()}, thenar.Template.from_bytes
+    gallery.add(palm, "1")
+    kinds: dict[str, tuple[bytes, Callable[[], object]]] = {
+        "embed": (line("embed", image=palm), lambda: thenar.embed(palm)),
+        "match": (line("match", a=sent, b=sent), lambda: thenar.match(read(stored), read(stored))),
+        "search": (line("search", image=sent), lambda: gallery.search(read(stored))),
+        "no palm": (line("embed", image=back), lambda: refused(back)),
+        "no file": (line("embed", image="missing"), lambda: refused("missing")),
+        "bad template": (line("match", a=sent, b={"template": "AAAA"}), lambda: None),
+        "no method": (line("nothing"), lambda: None),
+        "not JSON": (b'{"\xff' * 100, lambda: None),
+    }
+    command, pipe = [*THENAR, "worker", "--gallery", str(gallery.database.path)], subprocess.PIPE
+    added, peaks = defaultdict(list), []
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe) as worker:
+
+        def ask(request: bytes) -> None:
+            assert worker.stdin and worker.stdout
+            worker.stdin.write(request + b"\n")
+            worker.stdin.flush()
+            assert worker.stdout.readline().endswith(b"}\n")
+
+        for _ in range(_REQUESTS // len(kinds)):
+            for name, (request, call) in kinds.items():
+                added[name].append(milliseconds(partial(ask, request)) - milliseconds(call))
+            peaks.append(peak_megabytes(worker.pid))
+    for name, times in added.items():
+        print(f"{name}: {statistics.median(times):.2f} ms added")
+    print(
+        f"peak memory: {peaks[len(peaks) // 10]:.0f} MB after a tenth, {peaks[-1]:.0f} MB at last"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, thenar.Gallery(Path(scratch, "g.db")) as opened:
+        main(opened)
