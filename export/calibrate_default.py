@@ -4,22 +4,28 @@ They come from the calibration split alone, which no network is trained on. Its 
 shown smaller, so that the rates cover that, and as cropped palms.
 """
 
+import itertools
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from PIL import Image
 
 import thenar
 from thenar.aligning import aligned
-from thenar.bundle import DEFAULT
+from thenar.bundle import DEFAULT, Bundle
 from thenar.calibration.fitting import fit_strangers, pairs_of, partial_pairs
 from thenar.calibration.scales import FILE, Calibration
 from thenar.evaluation.trial import Trial
+from thenar.matching import Hands
 from thenar_export.data import open_data
+from thenar_export.data.labelled import Labelled
 
-_SIZES = (448, 224, 160, 112)
+Found = list[thenar.Template | None]
+
+_SIZES = {"studio": (448, 224, 160, 112), "wild": (448,)}
 
 
 def attempt(embed: Callable[..., thenar.Template], image: object) -> thenar.Template | None:
@@ -28,26 +34,33 @@ def attempt(embed: Callable[..., thenar.Template], image: object) -> thenar.Temp
     return None
 
 
+def embedded(photos: list[Labelled], sizes: tuple[int, ...]) -> tuple[Trial, dict[str, Found]]:
+    people, found = [], dict[str, Found](hand=[], palm=[])
+    for photo, size in itertools.product(photos, sizes):
+        image = Image.open(photo.path)
+        image.thumbnail((size, size))
+        if hand := attempt(thenar.embed, image):
+            people.append(photo.person or str(photo.path))
+            found["hand"].append(hand)
+            found["palm"].append(attempt(thenar.embed_palm, aligned(image, hand)[0]))
+    return Trial.of(people, [None] * len(people), [None] * len(people)), found
+
+
 def main(folder: Path) -> None:
-    people, hands, palms = [], [], []
-    photos = list(open_data.hands(folder, "calibration"))
-    for photo in photos:
-        for size in _SIZES if photo.path.parent.name == "studio" else _SIZES[:1]:
-            image = Image.open(photo.path)
-            image.thumbnail((size, size))
-            if hand := attempt(thenar.embed, image):
-                people.append(photo.person or str(photo.path))
-                hands.append(hand)
-                palms.append(attempt(thenar.embed_palm, aligned(image, hand)[0]))
-    trial, scales = Trial.of(people, [None] * len(people), [None] * len(people)), {}
-    for kind, templates in (("hand", hands), ("palm", palms)):
-        for which in ("same", "opposite"):
-            impostor = pairs_of(templates, trial, which)[1]
-            scales[f"{kind} {which}"] = fit_strangers(
-                impostor, partial_pairs(templates, trial, which)
+    photos, scales = list(open_data.hands(folder, "calibration")), {}
+    sources = [
+        embedded([photo for photo in photos if photo.path.parent.name == name], sizes)
+        for name, sizes in _SIZES.items()
+    ]
+    for kind, hands in itertools.product(("hand", "palm"), get_args(Hands)):
+        scales[f"{kind} {hands}"] = fit_strangers(
+            *(
+                (pairs_of(found[kind], trial, hands)[1], partial_pairs(found[kind], trial, hands))
+                for trial, found in sources
             )
+        )
     population = f"{len(photos)} open studio and webcam photos of palms, none of them casework"
-    (DEFAULT / FILE).write_bytes(Calibration(hands[0].model_id, population, scales).to_bytes())
+    (DEFAULT / FILE).write_bytes(Calibration(Bundle.open().model_id, population, scales).to_bytes())
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ _WINDOW_SIGMA = 15
 _FARTHEST_DISCOUNT = 0.12
 
 Array = Any
-# For an offset (down, right): (regions, tiles across, tiles down, count, a tile's values).
+# For an offset (down, right): (regions, tiles across, tiles down, a tile's values, count).
+# With the count innermost, BLAS multiplies them twice as fast.
 Tiles = Callable[[int, int], Array]
 
 
@@ -69,29 +70,30 @@ def elastic_product(
     best: Array = None
     for (down, right), weights in zip(plan.shifts, windows, strict=True):
         back = -(down // 2), -(right // 2)
-        products = first(*back) @ second(back[0] + down, back[1] + right).swapaxes(3, 4)
-        pooled = weights @ products.reshape(len(products), weights.shape[1], -1)
+        products = first(*back).swapaxes(3, 4) @ second(back[0] + down, back[1] + right)
+        # Many small products, since BLAS would spread a large one over threads of its own.
+        pooled = weights @ products.reshape(len(products), -1, *products.shape[3:]).swapaxes(1, 2)
         best = pooled if best is None else maximum(best, pooled)
-    return best.sum(1).reshape(len(products), *products.shape[3:])
+    return best.sum(2)
 
 
 def tiles_of(maps: Array, plan: Plan) -> Tiles:
-    """From maps of (regions, count, rows, columns, channels), with the plan's margins."""
-    regions, count, height, width, channels = maps.shape
+    """From maps of (regions, rows, columns, channels, count), with the plan's margins."""
+    regions, height, width, channels, count = maps.shape
     (top, left), line = plan.margin, plan.tile * channels
 
     # Within an upright strip a tile is contiguous at any height, so only sideways offsets copy.
     @cache
     def strips(right: int) -> Array:
-        cut = maps[:, :, :, left + right : width - left + right].reshape(
-            regions, count, height, -1, line
+        cut = maps[:, :, left + right : width - left + right].reshape(
+            regions, height, -1, line * count
         )
-        return cut.swapaxes(2, 3).reshape(regions, count, -1, height * line)
+        return cut.swapaxes(1, 2).reshape(regions, -1, height * line, count)
 
     @cache
     def at(down: int, right: int) -> Array:
-        cut = strips(right)[..., (top + down) * line : (height - top + down) * line]
-        return cut.reshape(*cut.shape[:3], -1, plan.tile * line).swapaxes(1, 2).swapaxes(2, 3)
+        cut = strips(right)[:, :, (top + down) * line : (height - top + down) * line]
+        return cut.reshape(*cut.shape[:2], -1, plan.tile * line, count)
 
     return at
 

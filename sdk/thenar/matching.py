@@ -1,12 +1,16 @@
 """Scores templates against each other. Needs no model and no back end."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from thenar.allowance import cpu_allowance
 from thenar.crosshand.descriptor import Descriptors
 from thenar.errors import ModelMismatchError, NotComparableError
 from thenar.geometry import REGION_SHARES, REGIONS, Floats
@@ -107,7 +111,7 @@ class _Block:
 def match(a: Template, b: Template, method: Method = "elastic", hands: Hands = "same") -> Match:
     check_models([a, b])
     check_framing(a, b)
-    ((_, compared),) = _compare([a], [b], method, hands)
+    compared = _Block([a], method, hands).against(_Block([b], method, hands))
     if (overlap := compared.terms.total().overlap.item()) < MIN_OVERLAP:
         raise NotComparableError(
             f"the photos share {overlap:.0%} of a hand, and a score needs {MIN_OVERLAP:.0%}"
@@ -171,21 +175,19 @@ def _matrices(
         return _matrices(references, probes, method, hands, parts).swapaxes(1, 2)
     check_models([*probes, *references])
     scores = np.empty((len(parts), len(probes), len(references)), dtype=np.float32)
-    for place, compared in _compare(probes, references, method, hands):
+
+    @lru_cache(2)
+    def ours(row: int) -> _Block:
+        return _Block(probes[row : row + _BLOCK], method, hands)
+
+    def fill(corner: tuple[int, int]) -> None:
+        row, column = corner
+        compared = ours(row).against(_Block(references[column : column + _BLOCK], method, hands))
         for part, matrix in zip(parts, scores, strict=True):
-            matrix[place] = compared.score(part)
+            matrix[row : row + _BLOCK, column : column + _BLOCK] = compared.score(part)
+
+    corners = [*itertools.product(*(range(0, length, _BLOCK) for length in scores.shape[1:]))]
+    with ThreadPoolExecutor(cpu_allowance() if corners[1:] else 1, "thenar") as pool:
+        list(pool.map(fill, corners) if corners[1:] else map(fill, corners))
     scores[:, ~framed_alike(probes, references)] = np.nan
     return scores
-
-
-def _compare(
-    first: Sequence[Template], second: Sequence[Template], method: Method, hands: Hands
-) -> Iterator[tuple[tuple[slice, slice], _Compared]]:
-    for rows in _slices(len(first), _BLOCK):
-        ours = _Block(first[rows], method, hands)
-        for columns in _slices(len(second), _BLOCK):
-            yield (rows, columns), ours.against(_Block(second[columns], method, hands))
-
-
-def _slices(length: int, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, length, step))

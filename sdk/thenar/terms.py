@@ -37,15 +37,14 @@ class Batch:
         count, regions, rows, columns, channels = maps.features.shape
         self.plan = plan(rows, columns, rigid=rigid)
         top, left = self.plan.margin
-        padded = np.zeros(
-            (regions, count, rows + 2 * top, columns + 2 * left, channels), np.float32
-        )
-        features = padded[:, :, top : top + rows, left : left + columns]
-        features[:] = maps.features.swapaxes(0, 1)
+        size = (regions, rows + 2 * top, columns + 2 * left, channels, count)
+        # Turned while they are still bytes.
+        features = np.ascontiguousarray(np.moveaxis(maps.features, 0, -1)).astype(np.float32)
+        padded = np.zeros(size, np.float32)
+        padded[:, top : top + rows, left : left + columns] = features
         self.tiles = tiles_of(padded, self.plan)
-        self.energy = (np.square(features) @ np.ones(channels, np.float32)).reshape(
-            regions, count, -1
-        )
+        energy = np.einsum("rijcn,rijcn->rijn", features, features)
+        self.energy = energy.reshape(regions, -1, count).swapaxes(1, 2)
         self.shown = maps.shown.reshape(count, regions, -1).swapaxes(0, 1).astype(np.float32)
         self.baselines, self.blur = (level * (not rigid) for level in (maps.baselines.T, blur))
 

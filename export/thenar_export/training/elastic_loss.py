@@ -20,7 +20,7 @@ def elastic_terms(maps: Tensor, shown: Tensor) -> Tensor:
     layout, windows = _plan(*maps.shape[-2:], maps.device)
     (top, left), maps = layout.margin, (maps * shown).permute(1, 0, 3, 4, 2)
     padded = F.pad(maps, (0, 0, left, left, top, top))
-    ours, theirs = (tiles_of(half, layout) for half in padded.chunk(2, dim=1))
+    ours, theirs = (tiles_of(half.movedim(1, -1), layout) for half in padded.chunk(2, dim=1))
     elastic = elastic_product(ours, theirs, layout, windows, torch.maximum)
     first, second = maps.flatten(2).chunk(2, dim=1)
     first_shown, second_shown = shown.flatten(2).transpose(0, 1).float().chunk(2, dim=1)

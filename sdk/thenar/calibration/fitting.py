@@ -152,7 +152,7 @@ def partial_pairs(templates: Sequence[Template | None], trial: Trial, hands: Han
 
 
 def fit(genuine: Pairs, impostor: Pairs, partial: Pairs) -> Scale:
-    scale = fit_strangers(impostor, partial)
+    scale = fit_strangers((impostor, partial))
     same, different = (scale.standardised(p.scores, p.conditions) for p in (genuine, impostor))
     slope, offset = logistic(same, different)
     low, high = elub(slope * same + offset, slope * different + offset)
@@ -166,9 +166,30 @@ def fit(genuine: Pairs, impostor: Pairs, partial: Pairs) -> Scale:
     )
 
 
-def fit_strangers(impostor: Pairs, partial: Pairs) -> Scale:
-    scores, found, people = (np.concatenate(parts) for parts in zip(impostor, partial, strict=True))
-    known = terms(found)
+def fit_strangers(*sources: tuple[Pairs, Pairs]) -> Scale:
+    """From each source's impostors, whole and partial.
+
+    Photos of one source look more alike than others, and some sources more than others. So the
+    level is that of the source whose strangers score highest, and only the tail's shape is pooled.
+    """
+    joined = [Pairs(*map(np.concatenate, zip(*source, strict=True))) for source in sources]
+    bells = [_bell(pairs) for pairs in joined]
+    couples = sum(
+        len(np.unique(np.sort(p.people, axis=1) @ [p.people.max() + 1, 1])) for p in joined
+    )
+    whole = sum(len(impostor.scores) for impostor, _ in sources)
+    least = min(max(_LEAST_PAIRS / whole, _LEAST_COUPLES / couples), 0.5)
+    rates = np.concatenate([[0.999, 0.99, 0.9, 0.75], np.geomspace(0.5, least, 40)])
+    pooled = [b.standardised(p.scores, p.conditions) for b, p in zip(bells, joined, strict=True)]
+    tail = np.quantile(np.concatenate(pooled), 1 - rates)
+    high = max(np.quantile(pairs.scores, 0.99) for pairs in joined)
+    worst = min(bells, key=lambda b: sum(b.standardised(high, p.conditions).mean() for p in joined))
+    return replace(worst, tail=tail.tolist(), rates=rates.tolist())
+
+
+def _bell(pairs: Pairs) -> Scale:
+    """The mean and the spread of strangers' scores, with no tail yet."""
+    known = terms(pairs.conditions)
     centre = known.mean(axis=0) * (np.arange(known.shape[1]) > 0)
 
     def regressed(values: Doubles) -> Doubles:
@@ -179,15 +200,10 @@ def fit_strangers(impostor: Pairs, partial: Pairs) -> Scale:
         weights[0] -= weights @ centre
         return weights
 
-    mean = regressed(scores)
+    mean = regressed(pairs.scores)
     # For a bell curve, the log of a deviation's size averages 0.64 below the log of the spread.
-    log_spread = regressed(np.log(np.abs(scores - known @ mean) + 1e-4) + 0.64)
-    scale = Scale(mean.tolist(), log_spread.tolist(), [], [])
-    couples = len(np.unique(np.sort(people, axis=1) @ [people.max() + 1, 1]))
-    least = min(max(_LEAST_PAIRS / len(impostor.scores), _LEAST_COUPLES / couples), 0.5)
-    rates = np.concatenate([[0.999, 0.99, 0.9, 0.75], np.geomspace(0.5, least, 40)])
-    tail = np.quantile(scale.standardised(scores, found), 1 - rates)
-    return replace(scale, tail=tail.tolist(), rates=rates.tolist())
+    log_spread = regressed(np.log(np.abs(pairs.scores - known @ mean) + 1e-4) + 0.64)
+    return Scale(mean.tolist(), log_spread.tolist(), [], [])
 
 
 def log_ratios(scale: Scale, pairs: Pairs) -> Doubles:
