@@ -117,7 +117,7 @@ def test_a_frame_on_the_gpu_stays_there(gpu, stand_in, picture):
     for view in (stand_in.frame(pixels), planes.transpose(1, 2, 0), bgra[::-1, :, 2::-1]):
         stand_in.downloaded = 0
         found = gpu.embed(Frame(view))
-        assert stand_in.downloaded < 200_000 and found.source_sha256 is None
+        assert stand_in.downloaded < pixels.size / 50 and found.source_sha256 is None
         assert_same(found, expected, 0.99)
         assert thenar.Template.from_bytes(found.to_bytes()) == found
     (outcome,) = gpu.embed_many([Frame(view)])
@@ -162,16 +162,16 @@ def test_engines_are_built_once_for_each_key(stand_in, tmp_path, monkeypatch, ca
         return len(tensorrt._built)
 
     with caplog.at_level(logging.INFO):
-        assert (builds(), builds()) == (4, 0)
+        assert (builds(), builds()) == (5, 0)
     assert "building the finder" in caplog.text and "step 1 of 1" in caplog.text
     damaged, *others = (tmp_path / "cache").iterdir()
-    assert len(others) == 3 and (tmp_path / "cache").stat().st_mode & 0o077 == 0
+    assert len(others) == 4 and (tmp_path / "cache").stat().st_mode & 0o077 == 0
     damaged.write_bytes(damaged.read_bytes()[:-9])
-    assert (builds(), builds(device=1)) == (1, 4)
+    assert (builds(), builds(device=1)) == (1, 5)
     monkeypatch.setattr(tensorrt, "__version__", "11.1.0")
-    assert builds() == 4
+    assert builds() == 5
     monkeypatch.setenv("THENAR_CACHE", str(damaged / "below a file"))
-    assert builds() == 4 and "set THENAR_CACHE" in caplog.text
+    assert builds() == 5 and "set THENAR_CACHE" in caplog.text
 
 
 @pytest.mark.parametrize(

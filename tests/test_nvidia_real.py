@@ -135,7 +135,7 @@ def test_the_graphs_can_be_written_for_other_tools(tmp_path):
     assert main(["nvidia", "--out", str(tmp_path / "graphs")]) == 0
     for path in (files := [*(tmp_path / "graphs").iterdir()]):
         onnx.checker.check_model(os.fspath(path), full_check=True)
-    assert len(files) == 15
+    assert len(files) == 18
     graph = onnx.load(tmp_path / "graphs/localizer.int8.onnx").graph
     zeros = [t for t in graph.initializer if t.name.endswith(".zero")]
     assert zeros and not any(onnx.numpy_helper.to_array(t).any() for t in zeros)

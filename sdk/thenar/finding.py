@@ -49,7 +49,8 @@ def candidates(sight: Sight, box: Box | None) -> list[Candidate]:
     coarsest = first.size[0] / (2 * first.axes[0, 0])
     # A box gives the hand's size roughly, so one finer search is enough.
     finest = min(_FINEST_SCALE, _SCALE_STEP * coarsest) if box else _FINEST_SCALE
-    if finest > 1.1 * coarsest:
+    # The margin spares a 640 x 480 camera a second search at much the same scale.
+    if finest > 1.15 * coarsest:
         steps = math.ceil(math.log(finest / coarsest, _SCALE_STEP) - 1e-6)
         scales = np.geomspace(coarsest, finest, steps + 1)[1:]
         views += [search_view(sight.photo.size, box, scale) for scale in scales]

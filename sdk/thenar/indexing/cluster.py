@@ -102,6 +102,7 @@ def _finished(
     most = min(actors or int(resources["GPU" if on_gpu else "CPU"]), len(tasks))
     threads = max(int(resources["CPU"] // resources["GPU"]), 1) if on_gpu else 1
     backend = settings.backend if on_gpu else "cpu"
+    # Ray Data restarts a lost actor, and gives its tasks out again.
     done = ray.data.from_items([*map(str, tasks)], override_num_blocks=len(tasks)).map_batches(
         Actor,
         batch_size=1,
@@ -109,8 +110,6 @@ def _finished(
         fn_constructor_args=(replace(settings, backend=backend, threads=threads),),
         num_cpus=1,
         num_gpus=int(on_gpu),
-        max_restarts=-1,
-        max_task_retries=-1,
     )
     waiting = tasks[::-1]
     try:
@@ -136,6 +135,7 @@ def _connected(address: str) -> Any:
             ray.init(
                 address, include_dashboard=False, logging_level=logging.WARNING, log_to_driver=False
             )
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars, context.print_on_execution_start = False, False
     return ray
