@@ -1,104 +1,154 @@
-"""Time the SDK against the paper's networks in eager PyTorch: python benchmarks/speed.py FOLDER
+"""Times every public call and command: python benchmarks/speed.py DATA/eval [PART ...]
 
-The two take turns, each in its own process, so that both meet the same machine and the SDK's
-peak memory is its own.
+The parts are headline, sizes, video and commands. searching.py, indexing.py and serving.py go on to
+a million templates, 50,000 files and 10,000 requests.
 """
 
 import io
 import multiprocessing
 import statistics
 import sys
-import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+import tempfile
+from collections import deque
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
+import pillow_heif
 from PIL import Image
 
 import thenar
+from meter import THENAR, milliseconds, peak_megabytes, watched
+from protocol import jpeg
 from thenar.allowance import cpu_allowance
 
 _ROUNDS = 5
+_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+_A, _B = (_EXAMPLES / f"person1_right_{name}.jpg" for name in "ab")
 
 
-def milliseconds(job: Callable[[], object], items: int) -> float:
-    start = time.perf_counter()
-    job()
-    return (time.perf_counter() - start) * 1000 / items
+def paper() -> dict[str, float]:
+    from baselines import times  # In another process, so that our peak memory is our own.
+
+    return times()
 
 
-def time_paper() -> dict[str, float]:
-    """Its localizer and two trunks with their heads; no decoding, resizing or sampling."""
-    import torch
-
-    from thenar_export.networks.model import Model
-    from thenar_export.recipe import load_recipe
-
-    torch.set_num_threads(cpu_allowance())
-    model = Model(load_recipe("paper")).eval()
-
-    @torch.inference_mode()
-    def at_batch(batch: int) -> float:
-        pictures, digits = torch.rand(batch, 3, 128, 128), torch.rand(batch, 5, 3, 128, 32)
-
-        def job() -> None:
-            for _ in range(48 // batch):
-                model.localizer(pictures)
-                model.embedder(pictures, digits)
-
-        job()
-        return milliseconds(job, 48)
-
-    return {"paper, one at a time": at_batch(1), "paper, batches of 16": at_batch(16)}
-
-
-def time_sdk(paths: list[Path]) -> dict[str, float]:
-    outcomes = [outcome for outcome in thenar.embed_many(paths) if outcome.templates]
-    templates = [outcome.templates[0] for outcome in outcomes]
-    probes, references = templates[0::2], templates[1::2]
+def ours(paths: list[Path]) -> dict[str, float]:
+    usable = [outcome for outcome in thenar.embed_many(paths) if len(outcome.templates) == 1]
+    first, second = ([outcome.templates[0] for outcome in usable[n::2]] for n in range(2))
+    pairs = partial(milliseconds, items=len(first) * len(second))
     return {
-        "embed": milliseconds(lambda: [thenar.embed(o.source) for o in outcomes], len(outcomes)),
-        "embed_many": milliseconds(lambda: list(thenar.embed_many(paths)), len(paths)),
-        "match": milliseconds(
-            lambda: [thenar.match(probes[0], r) for r in references], len(references)
-        ),
-        "score_matrix": milliseconds(
-            lambda: thenar.score_matrix(probes, references), len(probes) * len(references)
+        "embed": milliseconds(lambda: [thenar.embed(o.source) for o in usable], len(usable)),
+        "embed_many": milliseconds(lambda: deque(thenar.embed_many(paths), 0), len(paths)),
+        "match": milliseconds(lambda: [*map(thenar.match, first, second)], len(second)),
+        "score_matrix": pairs(lambda: thenar.score_matrix(first, second)),
+        "score_matrix, opposite": pairs(
+            lambda: thenar.score_matrix(first, second, hands="opposite")
         ),
         "score_matrix, one probe": milliseconds(
-            lambda: thenar.score_matrix(probes[:1], templates * 10), len(templates) * 10
+            lambda: thenar.score_matrix(first[:1], second * 10), len(second) * 10
         ),
     }
 
 
-def time_large(path: Path) -> dict[str, float]:
-    """The photo enlarged to 12 megapixels, against decoding that in full."""
-    file = io.BytesIO()
-    Image.open(path).resize((3464, 3464)).save(file, "JPEG", quality=92)
-    large = file.getvalue()
-    return {
-        "embed, 12 MP": milliseconds(lambda: thenar.embed(large), 1),
-        "decode, 12 MP": milliseconds(lambda: Image.open(io.BytesIO(large)).load(), 1),
-    }
-
-
-def peak_megabytes() -> float:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
-
-
-def main(folder: Path) -> None:
-    paths = sorted(folder.glob("*.jpg"))
+def headline(folder: Path, scratch: Path) -> None:
+    paths = sorted((folder / "studio").glob("*.jpg"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-        rounds = [other.submit(time_paper).result() | time_sdk(paths) for _ in range(_ROUNDS)]
-    peak = peak_megabytes()
-    rounds = [each | time_large(paths[len(paths) // 2]) for each in rounds]
+        rounds = [other.submit(paper).result() | ours(paths) for _ in range(_ROUNDS)]
     times = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
     for name, taken in times.items():
-        print(f"{name:<24} {taken:8.3f} ms  {1000 / taken:10,.0f} a second")
-    print(f"embed: {times['paper, one at a time'] / times['embed']:.1f} x the paper")
-    print(f"embed_many: {times['paper, batches of 16'] / times['embed_many']:.1f} x the paper")
-    print(f"peak memory {peak:.0f} MB, {cpu_allowance()} threads")
+        call = {"1": "embed", "16": "embed_many"}.get(name.rpartition(" ")[2])
+        ratio = f"{call} is {taken / times[call]:.2f} times as fast" if call else ""
+        print(f"{name:<24} {taken:8.3f} ms {1000 / taken:10,.0f} a second  {ratio}")
+    print(f"peak memory {peak_megabytes():.0f} MB")
+
+
+def enlarged(path: Path, size: tuple[int, int]) -> Image.Image:
+    """With a camera's grain, without which a file is far smaller and quicker to decode."""
+    pixels = np.asarray(Image.open(path).convert("RGB").resize(size, Image.Resampling.BILINEAR))
+    grain = np.random.default_rng(0).integers(0, 13, size[::-1], np.uint8)
+    return Image.fromarray(cv2.add(pixels, np.dstack([grain] * 3)))
+
+
+def decode(file: bytes) -> None:
+    Image.open(io.BytesIO(file)).load()
+
+
+def sizes(folder: Path, scratch: Path) -> None:
+    pillow_heif.register_heif_opener()
+    files = {
+        f"{side**2 / 1e6:.0f} MP JPEG": jpeg(enlarged(_A, (side, side)))
+        for side in (1000, 3464, 6928)
+    }
+    large = enlarged(_A, (3464, 3464))
+    large.save(heic := io.BytesIO(), "HEIF", quality=50, enc_params={"preset": "ultrafast"})
+    files["12 MP HEIC"] = heic.getvalue()
+    for name, file in files.items():
+        taken, bare = (milliseconds(partial(job, file), rounds=3) for job in (thenar.embed, decode))
+        print(f"embed, {name} of {len(file) / 1e6:.1f} MB: {taken:.0f} ms; decoding {bare:.0f} ms")
+    empty = [jpeg(enlarged(p, (4000, 3000))) for p in sorted(folder.glob("empty/*.jpg"))[::3]]
+    each = partial(milliseconds, items=len(empty), rounds=3)
+    one, bare = (each(lambda job=job: [*map(job, empty)]) for job in (thenar.embed_all, decode))  # type: ignore[misc]
+    many = each(lambda: deque(thenar.embed_many(empty), 0))
+    with ThreadPoolExecutor(cpu_allowance()) as pool:
+        spread = each(lambda: [*pool.map(decode, empty)])
+    print(
+        f"no hand, 12 MP of {statistics.mean(map(len, empty)) / 1e6:.1f} MB: embed_all {one:.0f} ms"
+        f", decoding {bare:.0f} ms; embed_many {many:.0f} ms, decoding on all cores {spread:.0f} ms"
+    )
+
+
+def filmed(folder: Path, path: Path, seconds: int) -> Path:
+    """1080p at 30 frames a second: a panning scene, with a hand in it half of the time."""
+    scene = np.asarray(enlarged(sorted(folder.glob("empty/*.jpg"))[0], (2100, 1080)))[..., ::-1]
+    hand = np.asarray(Image.open(_A).resize((400, 400)))[..., ::-1]
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (1920, 1080))
+    for n in range(30 * seconds):
+        frame = scene[:, abs(n % 360 - 180) :][:, :1920].copy()
+        if n % 120 < 60:
+            frame[300:700, 500 + 4 * (n % 120) :][:, :400] = hand
+        writer.write(frame)
+    writer.release()
+    return path
+
+
+def video(folder: Path, scratch: Path) -> None:
+    for seconds in (8, 80):
+        path = filmed(folder, scratch / f"{seconds}.mp4", seconds)
+        taken, peak = watched(*THENAR, "embed", path)
+        print(
+            f"thenar embed, {seconds} s of 1080p: {seconds / taken:.1f} x real time, {peak:.0f} MB"
+        )
+
+
+def commands(folder: Path, scratch: Path) -> None:
+    gallery, labels = ("--gallery", scratch / "case.db"), folder / "studio" / "labels.csv"
+    repeated: dict[str, tuple[str | Path, ...]] = {
+        "import thenar": (sys.executable, "-c", "import thenar"),
+        "match": (*THENAR, "match", _A, _B),
+        "embed": (*THENAR, "embed", _A),
+    }
+    for name, command in repeated.items():
+        seconds, peak = sorted(watched(*command) for _ in range(_ROUNDS))[_ROUNDS // 2]
+        print(f"{name:<18} {seconds:6.2f} s {peak:5.0f} MB")
+    once: dict[str, tuple[str | Path, ...]] = {
+        "match --report": (_A, _B, "--report", scratch / "match.html"),
+        "index": (labels.parent, *gallery, "--people", labels),
+        "search": (_A, *gallery),
+        "search --report": (_A, *gallery, "--report", scratch / "search.html"),
+        "erase": (*gallery, "--source", min(labels.parent.glob("*.jpg"))),
+        "evaluate --report": (labels, "--report", scratch / "rates.html"),
+        "calibrate": (labels, "--out", scratch / "lab.json"),
+    }
+    for name, arguments in once.items():
+        seconds, peak = watched(*THENAR, name.split()[0], *arguments)
+        print(f"{name:<18} {seconds:6.2f} s {peak:5.0f} MB")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    for part in (headline, sizes, video, commands):
+        if part.__name__ in (sys.argv[2:] or [part.__name__]):
+            with tempfile.TemporaryDirectory() as temporary:
+                part(Path(sys.argv[1]), Path(temporary))

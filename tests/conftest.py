@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from hypothesis import settings
+from hypothesis import strategies as st
 from PIL import Image
 
 import thenar
@@ -87,6 +88,24 @@ def people(tmp_path_factory):
         for pose, side in enumerate(["right", "right", "right", "left"]):
             draw_photo(10 + person, side, pose, size=256).save(own / f"{pose}.jpg", quality=92)
     return folder
+
+
+def changed_somewhere(table, data):
+    """One value of nested dicts and lists becomes something odd."""
+    holder = table
+    while True:
+        key = data.draw(
+            st.sampled_from([*holder] if isinstance(holder, dict) else range(len(holder)))
+        )
+        if (
+            not isinstance(holder[key], dict | list)
+            or not holder[key]
+            or data.draw(st.integers(0, 5)) == 5
+        ):
+            break
+        holder = holder[key]
+    holder[key] = data.draw(st.sampled_from([None, "x", [], {}, -1, 0, 9e5, 10**400, np.nan, True]))
+    return table
 
 
 def side_by_side(*paths, size=480):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import thenar
-from conftest import PALM, SAME_HAND, STRANGER, made_up
+from conftest import PALM, SAME_HAND, STRANGER, changed_somewhere, made_up
 from thenar.calibration.fitting import calibrate_study
 from thenar.calibration.likelihood import cllr, cllr_min, elub, logistic
 from thenar.calibration.scales import shipped
@@ -104,15 +104,7 @@ def test_too_little_data_is_refused(people, run, tmp_path):
 
 @given(st.data())
 def test_a_changed_file_is_refused_or_usable(lab, tmp_path_factory, data):
-    holder = table = json.loads(lab.calibration.to_bytes())
-    while True:
-        key = data.draw(
-            st.sampled_from([*holder] if isinstance(holder, dict) else range(len(holder)))
-        )
-        if not isinstance(holder[key], dict | list) or data.draw(st.integers(0, 5)) == 5:
-            break
-        holder = holder[key]
-    holder[key] = data.draw(st.sampled_from([None, "x", [], {}, -1, 0, 9e5, 10**400, np.nan, True]))
+    table = changed_somewhere(json.loads(lab.calibration.to_bytes()), data)
     (path := tmp_path_factory.getbasetemp() / "changed.json").write_text(json.dumps(table))
     with suppress(thenar.ThenarError):
         result = thenar.match(made_up(0), made_up(1), calibration=thenar.Calibration.load(path))

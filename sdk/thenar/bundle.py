@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from thenar.errors import BundleError
-from thenar.geometry import FRAME, REGIONS, Floats, cell_weights
+from thenar.geometry import DIGIT_SIZE, FRAME, PALM_SIZE, REGIONS, Floats, cell_weights
 
 Precision = Literal["int8", "fp16", "fp32"]
 
 DEFAULT = Path(__file__).parent / "models" / "default"
 MANIFEST = "manifest.json"
 FORMAT = 1
+MAX_MANIFEST_BYTES = 1 << 20
+_SKIN_CELLS = [(rows // 8, columns // 8) for rows, columns in (PALM_SIZE, DIGIT_SIZE)]
 _CELLS = tuple(
     f"{part}_{name}" for part in ("palm", "digit") for name in ("features", "skin", "baseline")
 )
@@ -42,6 +44,8 @@ class Bundle:
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
         path = (DEFAULT if folder is None else Path(folder)) / MANIFEST
         try:
+            if not path.is_file() or path.stat().st_size > MAX_MANIFEST_BYTES:
+                raise BundleError(f"cannot read {path}: not a file of 1 MiB or less")
             manifest = json.loads(path.read_bytes())
             if manifest["format"] != FORMAT:
                 raise BundleError(
@@ -51,11 +55,24 @@ class Bundle:
                 raise BundleError(f"{path} describes other regions than this version of Thenar")
             if manifest["model_id"] != model_id(manifest):
                 raise BundleError(f"{path} was changed after it was exported")
-            return cls(
+            bundle = cls(
                 path.parent, manifest["model_id"], manifest=manifest, **manifest["preprocessing"]
             )
+            if not bundle._is_possible():
+                raise BundleError(f"{path} has shapes or preprocessing that no export gives")
+            return bundle
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise BundleError(f"cannot read {path}: {error!r}") from error
+
+    def _is_possible(self) -> bool:
+        crop = (self.crop_size, self.crop_size, 1 if self.grey else 3)
+        cells = [self.shape("embedder", f"{part}_skin")[1:] for part in ("palm", "digit")]
+        return (
+            all(type(length) is int and 0 < length <= 1024 for length in crop)
+            and crop == self.shape("aligner", "crops")
+            and cells == _SKIN_CELLS
+            and 0 <= self.sharp_smoothness <= 1
+        )
 
     @cached_property
     def graphs(self) -> list[str]:
@@ -78,8 +95,7 @@ class Bundle:
     @cached_property
     def cell_weights(self) -> Floats:
         """Times the keypoints, it gives the centres of the embedder's skin cells."""
-        palm, digit = (self.shape("embedder", f"{part}_skin") for part in ("palm", "digit"))
-        return cell_weights((palm[1], palm[2]), (digit[1], digit[2]))
+        return cell_weights(*_SKIN_CELLS)
 
     def read(self, file: str) -> bytes:
         """Checked against the manifest."""

@@ -17,7 +17,7 @@ from thenar.backends.trunks import folded, trunk_nodes
 Feed = dict[str, NDArray[Any]]
 
 
-class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, feeds: Iterable[Feed]) -> None:
         self.feeds = iter(feeds)
 
@@ -36,7 +36,7 @@ def quantise(graph: bytes, feeds: Iterable[Feed], spared: int = 0) -> bytes:
         quantization.quantize_static(
             source,
             result,
-            _Reader(feeds),
+            Reader(feeds),
             quant_format=quantization.QuantFormat.QOperator,
             nodes_to_quantize=nodes,
             per_channel=True,

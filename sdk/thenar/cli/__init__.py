@@ -1,6 +1,7 @@
 """The `thenar` command: parse, call, print."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
     options.arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="thenar: %(message)s")
     logging.getLogger("thenar.progress").setLevel(logging.INFO)
     try:
