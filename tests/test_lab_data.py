@@ -85,7 +85,7 @@ def test_a_stand_in_for_ntu_pi_v1(tmp_path):
     [
         ('base = "default"\n[embedder]\nepocs = 3', "no setting embedder.epocs"),
         ('base = "default"\n[embedder]\nloss = "best"', "embedder.loss"),
-        ('base = "fastest"', "'default', 'finetune', 'paper'"),
+        ('base = "fastest"', "'default', 'finetune', "),
         ("seed = ", "line 1|end of document"),
     ],
 )

@@ -39,6 +39,10 @@ class Backbone:
     pretrained: str = ""
     patches: bool = False
 
+    def __post_init__(self) -> None:
+        # JSON and TOML give a list, and a resumed run compares its settings.
+        object.__setattr__(self, "blocks", tuple(self.blocks))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:

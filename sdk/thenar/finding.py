@@ -21,6 +21,8 @@ _LEAST_PRESENCE = -2.0
 _LEAST_GLIMPSE, _CROWDING = -3.5, 0.45
 # A hand that spans fewer pixels in its search is found again, in a view where it spans this many.
 _CLOSE_UP_SPAN, _CLOSE_UP_SIZE = 56, 96
+# What spans this many pixels in one search is not taken from the finer ones.
+_PLAIN_SPAN = 36
 
 
 class Candidate(NamedTuple):
@@ -54,12 +56,15 @@ def candidates(sight: Sight, box: Box | None) -> list[Candidate]:
         steps = math.ceil(math.log(finest / coarsest, _SCALE_STEP) - 1e-6)
         scales = np.geomspace(coarsest, finest, steps + 1)[1:]
         views += [search_view(sight.photo.size, box, scale) for scale in scales]
-    found = []
+    found, large = [], math.inf
     for view in views:
-        small = _CLOSE_UP_SPAN * view.axes[0, 0] / view.size[0]
+        half_pixel = view.axes[0, 0] / view.size[0]
         least = _LEAST_GLIMPSE + _CROWDING * math.log(math.prod(view.size) / FINDER_SIZE**2)
         for peak in _peaks(sight.find(view), view, box, least):
-            found.append(_close_up(sight, peak) if peak.frame.radius < small else peak)
+            if peak.frame.radius < large:
+                small = peak.frame.radius < _CLOSE_UP_SPAN * half_pixel
+                found.append(_close_up(sight, peak) if small else peak)
+        large = _PLAIN_SPAN * half_pixel
     likely = (candidate for candidate in found if candidate.presence >= _LEAST_PRESENCE)
     return sorted(likely, key=lambda candidate: -candidate.presence)
 

@@ -19,6 +19,8 @@ from thenar.template import Template
 
 # Two hands' centres are at least this share of the larger one's radius apart.
 _APART = 0.55
+# A search ends when so many candidates in a row, each below these log-odds, were no palm.
+_MOST_MISSES, _LIKELY = 6, 0.7
 
 
 @dataclass
@@ -63,32 +65,31 @@ class Scanner:
         return scans
 
     def _search(self, sight: Sight) -> Scan:
-        scan, photo = Scan(), sight.photo
+        scan, photo, misses = Scan(), sight.photo, 0
         for candidate in candidates(sight, self.box):
             frame = candidate.frame
-            if scan.has(frame):
+            if misses == _MOST_MISSES or scan.has(frame):
                 continue
-            if not photo.encoded or 2 * frame.radius >= HAND_PIXELS * photo.reduction:
-                self._take(scan, sight, candidate)
-                continue
-            # Decoding again costs as much as dozens of looks, so most false alarms end here.
             try:
-                scan.small.append(possible(sight, candidate))
+                if not photo.encoded or 2 * frame.radius >= HAND_PIXELS * photo.reduction:
+                    self._add(scan, sight, locate(sight, candidate, self.side))
+                else:
+                    # Decoding again costs as much as dozens of looks, so false alarms end here.
+                    scan.small.append(possible(sight, candidate))
+                misses = 0
             except NoHandError as error:
                 scan.refusal = scan.refusal or str(error)
+                misses += candidate.presence < _LIKELY
         scan.small = [candidate for candidate in scan.small if not scan.has(candidate.frame)]
         return scan
 
     def _return_to(self, scan: Scan, sight: Sight) -> None:
         for candidate in scan.small:
-            if not scan.has(candidate.frame):
-                self._take(scan, sight, candidate)
-
-    def _take(self, scan: Scan, sight: Sight, candidate: Candidate) -> None:
-        try:
-            self._add(scan, sight, locate(sight, candidate, self.side))
-        except NoHandError as error:
-            scan.refusal = scan.refusal or str(error)
+            try:
+                if not scan.has(candidate.frame):
+                    self._add(scan, sight, locate(sight, candidate, self.side))
+            except NoHandError as error:
+                scan.refusal = scan.refusal or str(error)
 
     def _add(self, scan: Scan, sight: Sight, located: Located) -> None:
         if not scan.has(frame := Frame.around(located.keypoints)):
