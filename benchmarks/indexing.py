@@ -25,7 +25,7 @@ def multiplied(photos: Path, folder: Path, count: int) -> list[Path]:
 def main(photos: Path, scratch: Path, count: int) -> None:
     paths = multiplied(photos, scratch / "disk", count)[:5000]
     bare = 1000 / milliseconds(lambda: deque(thenar.embed_many(paths), 0), len(paths))
-    command = *THENAR, "index", scratch / "disk", "--gallery", scratch / "case.db"
+    command = *THENAR, "index", str(scratch / "disk"), "--gallery", str(scratch / "case.db")
     (seconds, peak), (again, _) = watched(*command), watched(*command)
     print(
         f"{count:,} files: {count / seconds:.0f} a second, {count / seconds / bare:.0%} of "

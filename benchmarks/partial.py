@@ -53,4 +53,4 @@ def main(folder: Path, recognizer: thenar.Recognizer) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), thenar.Recognizer(*sys.argv[2:3]))
+    main(Path(sys.argv[1]), thenar.Recognizer(sys.argv[2] if sys.argv[2:] else None))

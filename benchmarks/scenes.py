@@ -90,4 +90,4 @@ def smallest(data: Path, recognizer: thenar.Recognizer) -> None:
 
 if __name__ == "__main__":
     for measure in (real_scenes, pasted, smallest):
-        measure(Path(sys.argv[1]), thenar.Recognizer(*sys.argv[2:3]))
+        measure(Path(sys.argv[1]), thenar.Recognizer(sys.argv[2] if sys.argv[2:] else None))

@@ -20,6 +20,7 @@ import numpy as np
 import thenar
 from meter import milliseconds, peak_megabytes
 from protocol import embedded
+from thenar.matching import part_scores
 from thenar.template import Maps, pack, unpack, unpack_opposite, without
 
 SIZES = (10_000, 100_000, 1_000_000)
@@ -38,10 +39,11 @@ def distractors(sources: list[thenar.Template], count: int) -> Iterator[thenar.T
     assert opposite is not None
     for _ in range(count):
         (n, *others), slide = dice.integers(len(sources), size=6), dice.integers(-5, 6, 2)
-        palm = (np.roll(part[n], slide, axis=(1, 2)) for part in palms[:2])
+        features, shown = (np.roll(part[n], slide, axis=(1, 2)) for part in palms[:2])
+        pieces = Maps._make(part[others, digit] for part in digits)
         fields = ("kind", "side", "box", "blur", "keypoints", "model_id")
         yield pack(
-            (Maps(*palm, palms.baselines[n]), Maps(*(part[others, digit] for part in digits))),  # type: ignore[call-arg]
+            (Maps(features, shown.astype(bool), palms.baselines[n]), pieces),
             source_sha256=dice.bytes(32).hex(),
             opposite=opposite[n].astype(np.float32),
             **{name: getattr(sources[n], name) for name in fields},
@@ -63,8 +65,9 @@ def recall(data: Path) -> None:
     )
     genuine = trial.genuine[rows][:, [study.templates[n] is not None for n in trial.gallery]]
     others = [*distractors(_sources(data / "train"), _DISTRACTORS)]
-    for name, probes in (("whole", whole), ("digits only", [without(t, ["palm"]) for t in whole])):
-        scores = np.nan_to_num(thenar.score_matrix(probes, known + others), nan=-1)
+    exhaustive = part_scores(whole, known + others)
+    for name, probes in (("hand", whole), ("digits", [without(t, ["palm"]) for t in whole])):
+        scores = np.nan_to_num(exhaustive[name], nan=-1)
         for count in (0, _DISTRACTORS):
             first = scores[:, : len(known) + count].argmax(axis=1)
             right = [n for n, at in enumerate(first) if at < len(known) and genuine[n, at]]

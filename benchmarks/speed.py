@@ -24,7 +24,7 @@ from meter import THENAR, milliseconds, peak_megabytes, watched
 from protocol import jpeg
 from thenar.allowance import cpu_allowance
 
-_ROUNDS = 5
+_ROUNDS = 3
 _EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 _A, _B = (_EXAMPLES / f"person1_right_{name}.jpg" for name in "ab")
 

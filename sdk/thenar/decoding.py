@@ -24,7 +24,7 @@ from thenar.errors import ImageError
 class _Tiff(TiffImagePlugin.TiffImageFile):
     def load_prepare(self) -> None:
         # Pillow would make this buffer itself, but warn from 89 megapixels on.
-        self.im = Image.new(self.mode, self._tile_size, None).im
+        self.im = Image.new(self.mode, self._tile_size or self.size, None).im
         super().load_prepare()
 
 

@@ -16,13 +16,13 @@ _FINEST_SCALE, _SCALE_STEP = 0.3, 4.0
 _LONGEST_ASPECT = 16
 _BOX_MARGIN = 1.3
 _MOST_CANDIDATES = 512
-_LEAST_PRESENCE = -2.0
+_LEAST_PRESENCE = -3.2
 # The log-odds that earn a close-up: in the smallest search, and more for each e-fold of its area.
 _LEAST_GLIMPSE, _CROWDING = -3.5, 0.45
 # A hand that spans fewer pixels in its search is found again, in a view where it spans this many.
-_CLOSE_UP_SPAN, _CLOSE_UP_SIZE = 56, 96
+_CLOSE_UP_SPAN, _CLOSE_UP_SIZE = 80, 128
 # What spans this many pixels in one search is not taken from the finer ones.
-_PLAIN_SPAN = 36
+_PLAIN_SPAN = 48
 
 
 class Candidate(NamedTuple):

@@ -15,7 +15,7 @@ _SETTLED = 0.15
 # Probabilities of a palm.
 _SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.02
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
-_LEAST_EVIDENCE = 3.4
+_LEAST_EVIDENCE = 1.8
 _WORTH_DECODING = 0.5
 NO_HAND = "no hand was found"
 _REASONS = {

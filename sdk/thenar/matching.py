@@ -180,7 +180,7 @@ def _matrices(
     def ours(row: int) -> _Block:
         return _Block(probes[row : row + _BLOCK], method, hands)
 
-    def fill(corner: tuple[int, int]) -> None:
+    def fill(corner: tuple[int, ...]) -> None:
         row, column = corner
         compared = ours(row).against(_Block(references[column : column + _BLOCK], method, hands))
         for part, matrix in zip(parts, scores, strict=True):
