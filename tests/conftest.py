@@ -86,7 +86,7 @@ def people(tmp_path_factory):
     for person in range(6):
         (own := folder / f"person {person}").mkdir()
         for pose, side in enumerate(["right", "right", "right", "left"]):
-            draw_photo(10 + person, side, pose, size=256).save(own / f"{pose}.jpg", quality=92)
+            draw_photo(100 + person, side, pose, size=256).save(own / f"{pose}.jpg", quality=92)
     return folder
 
 

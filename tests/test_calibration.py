@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import thenar
 from conftest import PALM, SAME_HAND, STRANGER, changed_somewhere, made_up
+from thenar.calibration.conditions import conditions
 from thenar.calibration.fitting import calibrate_study
 from thenar.calibration.likelihood import cllr, cllr_min, elub, logistic
 from thenar.calibration.scales import shipped
@@ -56,12 +57,12 @@ def test_every_match_has_a_rate_and_none_a_ratio(template):
     assert thenar.match(made_up(0), made_up(1)).false_match_rate is None
 
 
-def test_a_score_counts_for_less_when_less_shows():
-    scale = shipped().scales["hand same"]
-    whole, digits = (
-        scale.rate(scale.standardised(0.13, np.array([palm, 1, 0.8, 0.9]))) for palm in (1, 0)
+def test_a_score_counts_for_less_when_less_shows(template):
+    scale, part = shipped().scales["hand same"], without(template, ["palm", "thumb", "little"])
+    whole, fingers = scale.rate(
+        scale.standardised(0.2, conditions([template], [template, part])[0])
     )
-    assert digits > whole
+    assert fingers > 2 * whole
 
 
 def test_words_never_overstate():

@@ -123,7 +123,7 @@ def test_a_covered_palm_is_noticed_and_the_digits_still_match(picture, template)
     [
         ("too small", lambda picture: picture.resize((90, 90), Image.Resampling.LANCZOS)),
         ("blurred", lambda picture: picture.filter(ImageFilter.GaussianBlur(5))),
-        ("tilted", lambda picture: picture.resize((320, 480))),
+        ("tilted", lambda picture: picture.resize((280, 480))),
         ("overexposed", lambda picture: picture.point(lambda level: level * 2.4)),
     ],
 )

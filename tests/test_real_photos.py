@@ -60,5 +60,5 @@ def test_what_is_not_a_palm_is_refused(data, name, most):
 
 def test_fists_are_refused_and_mostly_named(data):
     count, outcomes = accepted(data / "train" / "fists")
-    assert count <= 2  # As the model card says.
+    assert count <= 2
     assert sum("a fist," in str(outcome.error) for outcome in outcomes) > len(outcomes) / 2
