@@ -20,7 +20,7 @@ from thenar.matching import FalseMatchRate, Hands, framing, score_matrix
 from thenar.template import Template
 
 SHORTLIST = 320
-_CHUNK = 32
+_CHUNK = 54
 # When grouping, one person's many photos must not fill the shortlist.
 _MOST_OF_A_PERSON = 16
 

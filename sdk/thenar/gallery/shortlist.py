@@ -54,8 +54,14 @@ class Shortlister:
             has_palm = codes["shown"][:, 2][ids] >= _LEAST_SHOWN
             has_palm &= self._code["shown"][_UPPER_PALM].mean() >= _LEAST_SHOWN
             looks = [
-                (lambda c, n: _likeness(c["blocks"][n, _UPPER_PALM], self._palm), ids[has_palm]),
-                (lambda c, n: _likeness(c["blocks"][n, _FINGERS], self._fingers), ids[~has_palm]),
+                (
+                    lambda c, n: _likeness(_four_blocks(c, n, _UPPER_PALM), self._palm),
+                    ids[has_palm],
+                ),
+                (
+                    lambda c, n: _likeness(_four_blocks(c, n, _FINGERS), self._fingers),
+                    ids[~has_palm],
+                ),
             ]
         kept = []
         for look, some in looks:
@@ -80,7 +86,7 @@ class Shortlister:
         return score
 
     def _descriptors(self, codes: Codes, ids: Ids) -> Floats:
-        return _likeness(codes["opposite"][ids], self._code["opposite"][None].copy())
+        return _likeness(codes["opposite"][ids], self._code["opposite"][None])
 
     def _each(self, look: Callable[[Codes, Ids], Floats], codes: Codes, ids: Ids) -> Floats:
         def work(start: int) -> Floats:
@@ -94,5 +100,13 @@ class Shortlister:
 def _likeness(codes: NDArray[np.uint8], versions: NDArray[np.uint8]) -> Floats:
     """Each code's correlation with the nearest of a probe's versions."""
     rows = np.ascontiguousarray(codes).reshape(len(codes), -1)
-    distances = faiss.knn_hamming(rows, versions, 1)[0][:, 0]
-    return np.asarray(1 - distances / np.float32(4 * rows.shape[1]), np.float32)
+    table, versions = np.empty((len(versions), len(rows)), np.int32), np.ascontiguousarray(versions)
+    # Twice as fast as faiss's search for the nearest.
+    ours, theirs, out = map(faiss.swig_ptr, (versions, rows, table))
+    faiss.hammings(ours, theirs, *table.shape, rows.shape[1], out)
+    return 1 - table.min(axis=0).astype(np.float32) / (4 * rows.shape[1])
+
+
+def _four_blocks(codes: Codes, ids: Ids, blocks: slice) -> NDArray[np.uint8]:
+    """Gathered as single items, which is three times as fast."""
+    return codes.view("V128").take(4 * ids + blocks.start // 4).view(np.uint8).reshape(-1, 128)

@@ -28,7 +28,7 @@ def rate_text(rate: FalseMatchRate | None) -> str:
 
 def ratio_text(ratio: LikelihoodRatio) -> str:
     times = f"{_rounded_down(max(ratio.value, 1 / ratio.value)):,g}"
-    which = "one person than if from two" if ratio.value >= 1 else "two people than if from one"
+    which = "one person as from two" if ratio.value >= 1 else "two people as from one"
     limit = " (the most that the data can support)" if ratio.is_bound else ""
     return f"this score is {times} times as probable if the hands are from {which}{limit}"
 
