@@ -102,8 +102,8 @@ def _likeness(codes: NDArray[np.uint8], versions: NDArray[np.uint8]) -> Floats:
     rows = np.ascontiguousarray(codes).reshape(len(codes), -1)
     table, versions = np.empty((len(versions), len(rows)), np.int32), np.ascontiguousarray(versions)
     # Twice as fast as faiss's search for the nearest.
-    ours, theirs, out = map(faiss.swig_ptr, (versions, rows, table))
-    faiss.hammings(ours, theirs, *table.shape, rows.shape[1], out)
+    ours, theirs, out = faiss.swig_ptr(versions), faiss.swig_ptr(rows), faiss.swig_ptr(table)
+    faiss.hammings(ours, theirs, *table.shape, rows.shape[1], out)  # type: ignore[attr-defined]
     return 1 - table.min(axis=0).astype(np.float32) / (4 * rows.shape[1])
 
 
