@@ -187,7 +187,10 @@ def _matrices(
             matrix[row : row + _BLOCK, column : column + _BLOCK] = compared.score(part)
 
     corners = [*itertools.product(*(range(0, length, _BLOCK) for length in scores.shape[1:]))]
-    with ThreadPoolExecutor(cpu_allowance() if corners[1:] else 1, "thenar") as pool:
-        list(pool.map(fill, corners) if corners[1:] else map(fill, corners))
+    if len(corners) == 1:
+        fill(corners[0])
+    else:
+        with ThreadPoolExecutor(cpu_allowance(), "thenar") as pool:
+            list(pool.map(fill, corners))
     scores[:, ~framed_alike(probes, references)] = np.nan
     return scores

@@ -20,6 +20,7 @@ from thenar.matching import FalseMatchRate, Hands, framing, score_matrix
 from thenar.template import Template
 
 SHORTLIST = 320
+# Six jobs to a shortlist, each within one of the matcher's blocks.
 _CHUNK = 54
 # When grouping, one person's many photos must not fill the shortlist.
 _MOST_OF_A_PERSON = 16
