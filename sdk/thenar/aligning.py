@@ -7,8 +7,8 @@ import numpy as np
 
 from thenar.errors import ImageError
 from thenar.framing import Frame, Pyramid
-from thenar.geometry import PALM_SIZE
-from thenar.image import HAND_PIXELS, ImageSource, Photo, Pixels, load, name_of
+from thenar.geometry import PALM_SIZE, Pixels
+from thenar.image import HAND_PIXELS, ImageSource, Photo, load, name_of
 from thenar.sampling import sample_regions
 from thenar.template import Template
 from thenar.video import Reel

@@ -1,11 +1,14 @@
-"""Opens an image file by its content, whatever its name, and turns it upright."""
+"""Opens an image file by its content, whatever its name, and decodes it to upright RGB."""
 
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
 from PIL import (
     BmpImagePlugin,
     ExifTags,
@@ -19,6 +22,18 @@ from PIL import (
 )
 
 from thenar.errors import ImageError
+from thenar.geometry import Pixels
+
+
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    padded: Pixels | None = None
+
+    def load_prepare(self) -> None:
+        # Straight into an array: copying out of Pillow's own buffer can take as long as decoding.
+        if self.mode == "RGB" and self.tile:
+            self.padded = np.zeros((self.height, self.width, 4), np.uint8)
+            self.im = Image.core.map_buffer(self.padded, self.size, "raw", 0, ("RGB", 0, 1))
+        super().load_prepare()
 
 
 class _Tiff(TiffImagePlugin.TiffImageFile):
@@ -29,7 +44,7 @@ class _Tiff(TiffImagePlugin.TiffImageFile):
 
 
 _READERS: dict[bytes | tuple[bytes, ...], type[ImageFile.ImageFile]] = {
-    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    b"\xff\xd8\xff": _Jpeg,
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"RIFF": WebPImagePlugin.WebPImageFile,
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): _Tiff,
@@ -41,14 +56,15 @@ _RIFF_KINDS: dict[bytes, Literal["photo", "video"]] = {b"WEBP": "photo", b"AVI "
 _MOVIE_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 _NOT_MOVIES = (b"avif", b"crx ", b"M4A ", b"M4B ", b"M4P ")
 _MATROSKA = b"\x1a\x45\xdf\xa3"
+# For each EXIF orientation: whether to swap rows and columns, then OpenCV's code for a flip.
 _TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+    2: (False, 1),
+    3: (False, -1),
+    4: (False, 0),
+    5: (True, None),
+    6: (True, 1),
+    7: (True, -1),
+    8: (True, 0),
 }
 _WARNINGS_LOCK = threading.Lock()
 
@@ -86,13 +102,31 @@ def open_image(stream: IO[bytes]) -> Image.Image:
     raise ImageError("not a JPEG, PNG, WebP, HEIC, TIFF, BMP or GIF image")
 
 
-def upright(image: Image.Image) -> Image.Image:
-    """Decodes the pixels. Unlike `ImageOps.exif_transpose`, it survives damaged metadata."""
+def decode(image: Image.Image) -> Pixels:
+    """Upright and RGB. Unlike `ImageOps.exif_transpose`, it survives damaged metadata."""
     image.load()
-    turn = None
+    pixels: Any = _to_rgb(image)
+    swap, flip = False, None
     with suppress(Exception), _quiet():
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+        swap, flip = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), (swap, flip))
+    pixels = cv2.transpose(pixels) if swap else pixels
+    return pixels if flip is None else cv2.flip(pixels, flip, pixels if swap else None)
+
+
+def _to_rgb(image: Image.Image) -> NDArray[Any]:
+    if isinstance(image, _Jpeg) and image.padded is not None:
+        return cv2.cvtColor(image.padded, cv2.COLOR_RGBA2RGB)
+    if image.mode.startswith("I;16"):
+        # Pillow's own conversion clips at 255.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        raise ImageError("32-bit pixels have no known range; save it with 8 or 16 bits")
+    if image.has_transparency_data:
+        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    if image.mode == "L":
+        return cv2.cvtColor(np.asarray(image), cv2.COLOR_GRAY2RGB)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 @contextmanager

@@ -33,16 +33,13 @@ class Candidate(NamedTuple):
 
 def search_view(photo_size: tuple[int, int], box: Box | None, scale: float | None = None) -> View:
     """The photo or the box in whole cells: scaled, or else with `FINDER_SIZE` on its short side."""
-    corner, extent = np.zeros(2), np.array(photo_size, dtype=float)
-    if box is not None:
-        extent = np.full(2, max(box[2:]) * _BOX_MARGIN)
-        corner = np.add(box[:2], (box[2:] - extent) / 2)
-    cell = FINDER_STRIDE / (
-        scale or FINDER_SIZE / max(extent.min(), extent.max() / _LONGEST_ASPECT)
-    )
+    left, top, width, height = box or (0, 0, *photo_size)
+    extent = (max(width, height) * _BOX_MARGIN,) * 2 if box else (width, height)
+    cell = FINDER_STRIDE / (scale or FINDER_SIZE / max(min(extent), max(extent) / _LONGEST_ASPECT))
     across, down = (max(math.ceil(length / cell - 1e-6), 1) for length in extent)
-    half = np.array([across, down]) * cell / 2
-    return View(corner + half, np.diag(half), (across * FINDER_STRIDE, down * FINDER_STRIDE))
+    x, y = across * cell / 2, down * cell / 2
+    centre = np.array([left + (width - extent[0]) / 2 + x, top + (height - extent[1]) / 2 + y])
+    return View(centre, np.array([[x, 0], [0, y]]), (across * FINDER_STRIDE, down * FINDER_STRIDE))
 
 
 def candidates(sight: Sight, box: Box | None) -> list[Candidate]:

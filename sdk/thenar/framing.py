@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry import FRAME, Floats, side_of
-from thenar.image import Photo, Pixels
+from thenar.geometry import FRAME, Floats, Pixels, side_of
+from thenar.image import Photo
 
 # Bilinear sampling aliases once it steps over much more than one pixel at a time.
 LONGEST_STEP = 1.6
@@ -44,11 +44,11 @@ class Frame:
 
     @property
     def radius(self) -> float:
-        return math.hypot(*self.up)
+        return math.hypot(*self.up.tolist())
 
     @property
     def axes(self) -> Floats:
-        x, y = self.up
+        x, y = self.up.tolist()
         sign = -1 if self.mirrored else 1
         return np.array([[-y * sign, x * sign], [-x, -y]], dtype=np.float32)
 
@@ -71,16 +71,20 @@ class Pyramid:
 
     def crop(self, view: View, *, replicate: bool) -> Pixels:
         """Beyond the photo it is black or, with `replicate`, the colour of the nearest edge."""
-        corner = view.centre - view.axes.sum(axis=0)
-        step = view.axes * 2 / np.array(view.size)[:, None]
-        reduction = self.photo.reduction
-        stride = max(math.hypot(*step[0]), math.hypot(*step[1])) / reduction
+        # Points are complex numbers here: arrays of two would cost as much as the warp.
+        centre, right, down = (
+            complex(*point) / self.photo.reduction
+            for point in (view.centre.tolist(), *view.axes.tolist())
+        )
+        steps = 2 * right / view.size[0], 2 * down / view.size[1]
+        stride = max(map(abs, steps))
         level = max(math.ceil(math.log2(stride / LONGEST_STEP)), 0)
         while len(self._levels) <= level:
             self._levels.append(np.asarray(cv2.pyrDown(self._levels[-1])))
         # OpenCV counts from the centre of the first pixel, which a halving leaves in place.
-        origin = (corner + step.sum(axis=0) / 2) / reduction - 0.5
-        matrix = np.column_stack([step.T / reduction, origin]) / 2**level
+        origin = centre - right - down + (sum(steps) - 1 - 1j) / 2
+        columns = [column / 2**level for column in (*steps, origin)]
+        matrix = np.array([[z.real for z in columns], [z.imag for z in columns]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         border = cv2.BORDER_REPLICATE if replicate else cv2.BORDER_CONSTANT
         return np.asarray(

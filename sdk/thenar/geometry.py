@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Pixels = NDArray[np.uint8]
 Side = Literal["left", "right"]
 Box = tuple[float, float, float, float]
 
@@ -49,6 +50,7 @@ REGION_SHARES: Floats = _AREAS / _AREAS.sum()
 # top edge. Both are linear in the keypoints, `FRAME @ keypoints`, and neither depends on the side.
 _WRIST, _FINGERS = np.eye(KEYPOINTS)[5], np.eye(KEYPOINTS)[9:37].mean(axis=0)
 FRAME = np.stack([0.3 * _WRIST + 0.7 * _FINGERS, 0.93 * (_FINGERS - _WRIST)]).astype(np.float32)
+_PALM_AXES: Floats = (np.array(_PALM, np.float32).T * 2 - 1) / np.float32(3)
 
 
 @cache
@@ -99,13 +101,12 @@ def inside(points: Floats, size: tuple[int, int]) -> NDArray[np.bool_]:
     return (x >= 0) & (y >= 0) & (x <= size[0]) & (y <= size[1])
 
 
-def palm_axes(keypoints: Floats) -> tuple[Floats, Floats]:
+def palm_axes(keypoints: Floats) -> Floats:
     """Across the palm towards the thumb, and down it towards the wrist."""
-    across = (keypoints[6:9] - keypoints[0:3]).sum(axis=0) / 3
-    return across, (keypoints[2:9:3] - keypoints[0:9:3]).sum(axis=0) / 3
+    return _PALM_AXES @ keypoints[PALM.points]
 
 
 def side_of(keypoints: Floats) -> Side:
     """Which palm these keypoints outline, from the way its corners turn."""
-    across, down = palm_axes(keypoints)
+    across, down = palm_axes(keypoints).tolist()
     return "right" if across[0] * down[1] > across[1] * down[0] else "left"

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from thenar.decoding import open_image, upright
+from thenar.decoding import decode, open_image
 from thenar.errors import ImageError
+from thenar.geometry import Pixels
 
 
 class GpuArray(Protocol):
@@ -22,7 +23,6 @@ class GpuArray(Protocol):
     def __cuda_array_interface__(self) -> dict[str, Any]: ...
 
 
-Pixels = NDArray[np.uint8]
 Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview
 ImageSource = Encoded | NDArray[Any] | Image.Image | GpuArray
 
@@ -58,18 +58,19 @@ def load(source: ImageSource, hand_span: float | None = None) -> Photo:
         if isinstance(source, bytes | bytearray | memoryview):
             return _from_stream(io.BytesIO(source), hand_span)
         if isinstance(source, np.ndarray):
-            source = _from_array(source)
-        if hasattr(source, "__cuda_array_interface__"):
+            pixels = _from_array(source)
+        elif isinstance(source, Image.Image):
+            check_size(*source.size)
+            pixels = decode(source)
+        elif hasattr(source, "__cuda_array_interface__"):
             raise ImageError("it is on the GPU, and the back end is the CPU's: copy it to the host")
-        if not isinstance(source, Image.Image):
+        else:
             raise ImageError(
                 f"expected a path, bytes, array or PIL image, not {type(source).__name__}"
             )
-        check_size(*source.size)
-        image = _to_rgb(upright(source))
-        pixels, reduction = np.asarray(image), reduction_for(image.size, hand_span)
-        reduced = np.asarray(image.reduce(reduction)) if reduction > 1 else pixels
-        return Photo(reduced, image.size, reduction, hashlib.sha256(pixels.data).hexdigest())
+        reduction = reduction_for(size := (pixels.shape[1], pixels.shape[0]), hand_span)
+        sha256 = hashlib.sha256(pixels.data).hexdigest()
+        return Photo(_reduced(pixels, reduction), size, reduction, sha256)
     # Decoders raise a dozen kinds of exception for damaged files.
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
@@ -101,18 +102,17 @@ def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
     if image.format == "JPEG" and reduction > 1:
         image.draft(None, (max(size[0] // reduction, 1), max(size[1] // reduction, 1)))
         decoded_at = round(max(size) / max(image.size))
-    image = _to_rgb(upright(image))
-    if (image.width > image.height) != (size[0] > size[1]):
+    pixels = decode(image)
+    if (pixels.shape[1] > pixels.shape[0]) != (size[0] > size[1]):
         size = size[::-1]
-    if reduction > decoded_at:
-        image = image.reduce(reduction // decoded_at)
+    pixels = _reduced(pixels, reduction // decoded_at)
     sha256 = sha256_of(stream)
     stream.seek(0)
     encoded = stream.read() if halved else None
-    return Photo(np.asarray(image), size, max(reduction, decoded_at), sha256, encoded)
+    return Photo(pixels, size, max(reduction, decoded_at), sha256, encoded)
 
 
-def _from_array(array: NDArray[Any]) -> Image.Image:
+def _from_array(array: NDArray[Any]) -> Pixels:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
@@ -122,18 +122,13 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
         raise ImageError(
             f"an array must be uint8 or uint16, not {array.dtype}, whose range is unknown"
         )
-    return Image.fromarray((array >> 8).astype(np.uint8) if array.itemsize == 2 else array)
+    # Always a copy, so that the caller may refill its buffer.
+    array = (array >> 8 if array.itemsize == 2 else array).astype(np.uint8, order="C")
+    return array if array.shape[2:] == (3,) else decode(Image.fromarray(array))
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):
-        image = _from_array(np.asarray(image))  # Pillow's own conversion clips at 255.
-    elif image.mode in ("I", "F"):
-        raise ImageError("32-bit pixels have no known range; save it with 8 or 16 bits")
-    if image.has_transparency_data:
-        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
-        image.paste(layer, mask=layer)
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _reduced(pixels: Pixels, factor: int) -> Pixels:
+    return np.asarray(Image.fromarray(pixels).reduce(factor)) if factor > 1 else pixels
 
 
 def check_size(width: int, height: int) -> None:

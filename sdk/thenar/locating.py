@@ -11,9 +11,9 @@ from thenar.geometry import Floats, Side
 from thenar.outputs import LOCALIZER_SIZE, Seen
 
 _PASSES = 3
-_SETTLED = 0.15
+_SETTLED = 0.22
 # Probabilities of a palm.
-_SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.02
+_SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.08
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 1.8
 _WORTH_DECODING = 0.5

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import cv2
+
 from thenar.backends import Backend, Sight
 from thenar.bundle import Bundle
 from thenar.errors import ImageError, NoHandError
 from thenar.extraction import extract_hand
 from thenar.finding import Candidate, candidates, search_view
 from thenar.framing import Frame
-from thenar.geometry import Box, Side
+from thenar.geometry import Box, Floats, Side
 from thenar.image import HAND_PIXELS
 from thenar.locating import NO_HAND, Located, locate, possible
 from thenar.template import Template
@@ -29,7 +31,8 @@ class Scan:
     """From left to right."""
     refusal: str | None = None
     """Why the likeliest candidate that gave no template gave none."""
-    palms: list[Frame] = field(default_factory=list)
+    palms: list[tuple[Frame, Floats]] = field(default_factory=list)
+    """Each with its keypoints."""
     small: list[Candidate] = field(default_factory=list)
     """Those that need more pixels than were decoded."""
 
@@ -39,7 +42,16 @@ class Scan:
         return self.templates
 
     def has(self, frame: Frame) -> bool:
-        return any(_overlap(frame, palm) for palm in self.palms)
+        return any(_overlap(frame, palm) for palm, _ in self.palms)
+
+    def explains(self, candidate: Candidate) -> bool:
+        """It is a palm that was found or, being faint and on top of one, a finger or a knuckle."""
+        if self.has(candidate.frame):
+            return True
+        hulls = (cv2.convexHull(keypoints) for _, keypoints in self.palms)
+        return candidate.presence < _LIKELY and any(
+            cv2.pointPolygonTest(hull, candidate.frame.centre.tolist(), False) > 0 for hull in hulls
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,7 @@ class Scanner:
         scan, photo, misses = Scan(), sight.photo, 0
         for candidate in candidates(sight, self.box):
             frame = candidate.frame
-            if misses == _MOST_MISSES or scan.has(frame):
+            if misses == _MOST_MISSES or scan.explains(candidate):
                 continue
             try:
                 if not photo.encoded or 2 * frame.radius >= HAND_PIXELS * photo.reduction:
@@ -80,20 +92,20 @@ class Scanner:
             except NoHandError as error:
                 scan.refusal = scan.refusal or str(error)
                 misses += candidate.presence < _LIKELY
-        scan.small = [candidate for candidate in scan.small if not scan.has(candidate.frame)]
+        scan.small = [candidate for candidate in scan.small if not scan.explains(candidate)]
         return scan
 
     def _return_to(self, scan: Scan, sight: Sight) -> None:
         for candidate in scan.small:
             try:
-                if not scan.has(candidate.frame):
+                if not scan.explains(candidate):
                     self._add(scan, sight, locate(sight, candidate, self.side))
             except NoHandError as error:
                 scan.refusal = scan.refusal or str(error)
 
     def _add(self, scan: Scan, sight: Sight, located: Located) -> None:
         if not scan.has(frame := Frame.around(located.keypoints)):
-            scan.palms.append(frame)
+            scan.palms.append((frame, located.keypoints))
             # Why a real palm is unusable tells more than why something else is no palm.
             scan.refusal = None
             scan.templates.append(extract_hand(self.bundle, sight, located, self.side))

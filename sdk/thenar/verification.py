@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from thenar.backends.reference import Reference
 from thenar.bundle import Bundle
-from thenar.image import Pixels
+from thenar.geometry import Pixels
 from thenar.matching import match
 from thenar.recognizer import Recognizer
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from thenar.geometry import DIGIT_SIZE, DIGITS, PALM_SIZE
 from thenar_export.networks.heads import TRUNK_STRIDE, Baseline, Lines, em_conv, em_fc
@@ -30,13 +29,29 @@ class Embedding(NamedTuple):
 class LocalContrast(nn.Module):
     """Removes brightness and contrast, which belong to the light and not to the hand."""
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        def local_mean(values: Tensor) -> Tensor:
-            return F.interpolate(F.avg_pool2d(values, 16), scale_factor=16.0, mode="bilinear")
+    CELL = 16
 
-        level = local_mean(pictures)
-        detail = pictures - level
-        return (detail / (local_mean(detail.abs()) + 0.015 * level + 0.002)).clamp(-4, 4)
+    def forward(self, pictures: Tensor) -> Tensor:
+        # Pooling and bilinear enlarging as matrix products, which ONNX Runtime does far faster.
+        (pool_rows, spread_rows), (pool_columns, spread_columns) = (
+            self._matrices(length, pictures.device) for length in pictures.shape[2:]
+        )
+
+        def pooled(values: Tensor) -> Tensor:
+            return pool_rows @ values @ pool_columns.T
+
+        def spread(cells: Tensor) -> Tensor:
+            return spread_rows @ (cells @ spread_columns.T)
+
+        with torch.autocast(pictures.device.type, enabled=False):
+            detail = pictures - spread(level := pooled(pictures))
+            return (detail / spread(pooled(detail.abs()) + 0.015 * level + 0.002)).clamp(-4, 4)
+
+    def _matrices(self, length: int, device: torch.device) -> tuple[Tensor, Tensor]:
+        cells = torch.arange(length // self.CELL, device=device)
+        places = (torch.arange(length, device=device)[:, None] + 0.5) / self.CELL - 0.5
+        pool = ((places - cells).abs() < 0.5).T / self.CELL
+        return pool, (1 - (places.clamp(0, len(cells) - 1) - cells).abs()).clamp(min=0)
 
 
 class Embedder(nn.Module):

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from thenar.bundle import Precision
 from thenar.framing import View
-from thenar.geometry import Floats
-from thenar.image import ImageSource, Pixels
+from thenar.geometry import Floats, Pixels
+from thenar.image import ImageSource
 
 Result = TypeVar("Result")
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from thenar.backends import Description, Result, Sight
 from thenar.bundle import GRAPHS, Bundle, Precision
 from thenar.framing import Pyramid, View
-from thenar.geometry import Floats, inside
-from thenar.image import ImageSource, Photo, Pixels, load
+from thenar.geometry import Floats, Pixels, inside
+from thenar.image import ImageSource, Photo, load
 from thenar.sampling import sample_regions
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.

@@ -10,8 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from thenar.crosshand.points import Points
-from thenar.geometry import Floats
-from thenar.image import Pixels
+from thenar.geometry import Floats, Pixels
 
 Spectra = NDArray[np.complex64]
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from thenar.aligning import aligned
 from thenar.crosshand import blpoc, nmrt
 from thenar.crosshand.points import dog_points, edge_points
-from thenar.geometry import Floats
-from thenar.image import ImageSource, Pixels
+from thenar.geometry import Floats, Pixels
+from thenar.image import ImageSource
 from thenar.template import Template
 
 Classical = Literal["nmrt", "blpoc-dog", "blpoc-dog100", "blpoc-dog64", "blpoc-edges"]

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry import PALM_SIZE, Floats
-from thenar.image import Pixels
+from thenar.geometry import PALM_SIZE, Floats, Pixels
 
 _ANGLES, _LINE_WIDTH, _LATTICE, _REACH = 10, 4, 16, 8
 _SIDE = PALM_SIZE[0]

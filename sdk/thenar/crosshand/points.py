@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.image import Pixels
+from thenar.geometry import Pixels
 
 Points = NDArray[np.intp]
 

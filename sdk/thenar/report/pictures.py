@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from thenar.elastic import plan
-from thenar.geometry import REGIONS
-from thenar.image import Photo, Pixels
+from thenar.geometry import REGIONS, Pixels
+from thenar.image import Photo
 from thenar.matching import MIN_REGION_OVERLAP
 from thenar.report.drawing import annotated
 from thenar.report.page import tag
