@@ -6,7 +6,7 @@ at the shift that suits it best. Each map makes half of a shift, so their order 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,8 @@ def plan(rows: int, columns: int, *, rigid: bool = False) -> Plan:
     cell = PALM_SIZE[0] // rows
     tile = max(_TILE // cell, 1)
     reach = np.array((0, 0) if rigid else _PALM_REACH if rows == columns else _DIGIT_REACH) // cell
-    shifts = _lattice(*2 * reach + 1) - reach
+    # Column by column, so that each sideways copy of a map is needed only once.
+    shifts = _lattice(*2 * reach[::-1] + 1)[:, ::-1] - reach
     size, counts = (
         np.array([columns, rows]) * cell,
         (_WINDOWS_ALONG if rows == columns else 1, _WINDOWS_ALONG),
@@ -77,20 +78,20 @@ def elastic_product(
     return best.sum(2)
 
 
-def tiles_of(maps: Array, plan: Plan) -> Tiles:
+def tiles_of(maps: Array, plan: Plan, to_floats: Callable[[Array], Array]) -> Tiles:
     """From maps of (regions, rows, columns, channels, count), with the plan's margins."""
     regions, height, width, channels, count = maps.shape
     (top, left), line = plan.margin, plan.tile * channels
 
     # Within an upright strip a tile is contiguous at any height, so only sideways offsets copy.
-    @cache
+    @lru_cache(1)
     def strips(right: int) -> Array:
         cut = maps[:, :, left + right : width - left + right].reshape(
             regions, height, -1, line * count
         )
-        return cut.swapaxes(1, 2).reshape(regions, -1, height * line, count)
+        return to_floats(cut.swapaxes(1, 2)).reshape(regions, -1, height * line, count)
 
-    @cache
+    @lru_cache(1)
     def at(down: int, right: int) -> Array:
         cut = strips(right)[:, :, (top + down) * line : (height - top + down) * line]
         return cut.reshape(*cut.shape[:2], -1, plan.tile * line, count)

@@ -31,8 +31,8 @@ _PARTS = {
 }
 # In an opposite-hand score; the same-hand score has the rest of the weight.
 _DESCRIPTOR_WEIGHT, _SHAPE_WEIGHT = 0.3, 0.35
-# Templates a side that are compared at once: few enough for their products to stay in the cache.
-_BLOCK = 64
+# Templates that are compared at once. With more, OpenBLAS would start threads that fight ours.
+_ROWS, _COLUMNS = 32, 64
 
 
 @dataclass(frozen=True)
@@ -178,15 +178,15 @@ def _matrices(
 
     @lru_cache(2)
     def ours(row: int) -> _Block:
-        return _Block(probes[row : row + _BLOCK], method, hands)
+        return _Block(probes[row : row + _ROWS], method, hands)
 
     def fill(corner: tuple[int, ...]) -> None:
         row, column = corner
-        compared = ours(row).against(_Block(references[column : column + _BLOCK], method, hands))
+        compared = ours(row).against(_Block(references[column : column + _COLUMNS], method, hands))
         for part, matrix in zip(parts, scores, strict=True):
-            matrix[row : row + _BLOCK, column : column + _BLOCK] = compared.score(part)
+            matrix[row : row + _ROWS, column : column + _COLUMNS] = compared.score(part)
 
-    corners = [*itertools.product(*(range(0, length, _BLOCK) for length in scores.shape[1:]))]
+    corners = [*itertools.product(range(0, len(probes), _ROWS), range(0, len(references), _COLUMNS))]
     if len(corners) == 1:
         fill(corners[0])
     else:

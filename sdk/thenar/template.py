@@ -289,9 +289,13 @@ def _to_halves(values: Floats, shown: int) -> NDArray[np.uint8]:
 
 
 def _from_halves(rows: NDArray[np.uint8]) -> NDArray[np.int8]:
-    # Each byte widens to two: its high half, then its low half.
+    # Each byte widens to two, in place: 0x00HL becomes 0xL0HL, and then 0x0L0H.
     pairs = rows.astype("<u2")
-    return (pairs >> 4 | (pairs & 15) << 8).view(np.int8) - np.int8(8)
+    pairs *= 0x1001
+    pairs >>= 4
+    steps = pairs.view(np.int8)
+    steps -= 8
+    return steps
 
 
 def _sealed(content: bytes) -> bytes:

@@ -7,6 +7,7 @@ import numpy as np
 from thenar.errors import ModelMismatchError
 from thenar.geometry import DIGITS, REGIONS, Floats, palm_axes
 from thenar.template import Maps, Template, unpack_opposite
+from thenar.terms import summed
 
 CELLS_ACROSS = 8
 _PALM_CELLS = CELLS_ACROSS**2
@@ -47,7 +48,7 @@ class Descriptors:
             zip(self.regions, other.regions, strict=True)
         ):
             a, b = a * a_shown[..., None], b * b_shown[..., None]
-            terms[0, n] = a.reshape(len(a), -1) @ b.reshape(len(b), -1).T
+            terms[0, n] = summed(np.moveaxis(a, 0, -1), np.moveaxis(b, 0, -1))
             terms[1, n] = np.square(a).sum(axis=-1) @ b_shown.T
             terms[2, n] = a_shown @ np.square(b).sum(axis=-1).T
         return terms
