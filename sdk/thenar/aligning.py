@@ -34,4 +34,5 @@ def aligned(image: ImageSource | Photo, template: Template, zoom: int = 1) -> li
         return [np.ascontiguousarray(palm[:, ::-1] if template.side == "left" else palm, np.uint8)]
     frame = Frame.around(template.keypoints)
     crop = Pyramid(photo).crop(frame.view(HAND_PIXELS * zoom), replicate=True)
-    return sample_regions(crop, frame.to_crop(template.keypoints), zoom)
+    palms, digits = sample_regions(crop, frame.to_crop(template.keypoints), zoom)
+    return [*palms, *digits]

@@ -32,7 +32,8 @@ class _Jpeg(JpegImagePlugin.JpegImageFile):
         # Straight into an array: copying out of Pillow's own buffer can take as long as decoding.
         if self.mode == "RGB" and self.tile:
             self.padded = np.zeros((self.height, self.width, 4), np.uint8)
-            self.im = Image.core.map_buffer(self.padded, self.size, "raw", 0, ("RGB", 0, 1))
+            mapped = Image.core.map_buffer  # type: ignore[attr-defined]
+            self.im = mapped(self.padded, self.size, "raw", 0, ("RGB", 0, 1))
         super().load_prepare()
 
 
@@ -103,14 +104,20 @@ def open_image(stream: IO[bytes]) -> Image.Image:
 
 
 def decode(image: Image.Image) -> Pixels:
-    """Upright and RGB. Unlike `ImageOps.exif_transpose`, it survives damaged metadata."""
+    """Upright and RGB."""
     image.load()
     pixels: Any = _to_rgb(image)
-    swap, flip = False, None
-    with suppress(Exception), _quiet():
-        swap, flip = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), (swap, flip))
+    swap, flip = _TURNS.get(_orientation(image), (False, None))
     pixels = cv2.transpose(pixels) if swap else pixels
     return pixels if flip is None else cv2.flip(pixels, flip, pixels if swap else None)
+
+
+def _orientation(image: Image.Image) -> int:
+    """Unlike `ImageOps.exif_transpose`, it survives damaged metadata."""
+    if not isinstance(image, _Jpeg) or image.info.keys() & {"exif", "xmp"}:
+        with suppress(Exception), _quiet():
+            return int(image.getexif()[ExifTags.Base.Orientation])
+    return 1
 
 
 def _to_rgb(image: Image.Image) -> NDArray[Any]:

@@ -106,9 +106,9 @@ def _from_stream(stream: IO[bytes], hand_span: float | None) -> Photo:
     if (pixels.shape[1] > pixels.shape[0]) != (size[0] > size[1]):
         size = size[::-1]
     pixels = _reduced(pixels, reduction // decoded_at)
-    sha256 = sha256_of(stream)
     stream.seek(0)
     encoded = stream.read() if halved else None
+    sha256 = hashlib.sha256(encoded).hexdigest() if encoded else sha256_of(stream)
     return Photo(pixels, size, max(reduction, decoded_at), sha256, encoded)
 
 

@@ -11,7 +11,7 @@ from thenar.geometry import Floats, Side
 from thenar.outputs import LOCALIZER_SIZE, Seen
 
 _PASSES = 3
-_SETTLED = 0.22
+_SETTLED = 0.15
 # Probabilities of a palm.
 _SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.08
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.

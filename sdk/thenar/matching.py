@@ -186,7 +186,9 @@ def _matrices(
         for part, matrix in zip(parts, scores, strict=True):
             matrix[row : row + _ROWS, column : column + _COLUMNS] = compared.score(part)
 
-    corners = [*itertools.product(range(0, len(probes), _ROWS), range(0, len(references), _COLUMNS))]
+    corners = [
+        *itertools.product(range(0, len(probes), _ROWS), range(0, len(references), _COLUMNS))
+    ]
     if len(corners) == 1:
         fill(corners[0])
     else:

@@ -50,7 +50,9 @@ def _usable(cells: Cells, uncovered: bool) -> Maps:
     else:
         # A dense embedding module gives one cell for the whole region.
         mask = mask.mean(axis=(1, 2), keepdims=True) > 0.5
-    mask &= np.einsum("rijc,rijc->rij", features, features) > _LEAST_ENERGY * features.shape[-1]
+    channels = features.shape[-1]
+    energy = np.square(features).reshape(-1, channels) @ np.ones(channels, np.float32)
+    mask &= energy.reshape(mask.shape) > _LEAST_ENERGY * channels
     mask &= mask.mean(axis=(1, 2), keepdims=True) >= MIN_REGION_OVERLAP
     return Maps(features * mask[..., None], mask, baselines)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -82,21 +81,20 @@ class _Sight:
         return keypoints, seen
 
     def describe(self, view: View, keypoints: Floats) -> Description:
+        bundle = self.backend.bundle
         # A black edge would look like the same crease in every hand that the frame cuts.
-        crop, bundle = self.pyramid.crop(view, replicate=True), self.backend.bundle
-        if bundle.grey:
-            crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
+        crop = self.pyramid.crop(view, replicate=True, grey=bundle.grey)
         regions = sample_regions(np.multiply(crop, 1 / 255, dtype=np.float32), keypoints)
-        palm, *digits = (r.reshape(*r.shape[:2], -1).transpose(2, 0, 1) for r in regions)
-        outputs = self.backend.describe(np.ascontiguousarray(palm), np.stack(digits))
+        palms, digits = (np.ascontiguousarray(part.transpose(0, 3, 1, 2)) for part in regions)
+        outputs = self.backend.describe(palms[0], digits)
         centres = view.to_photo(bundle.cell_weights @ keypoints)
         return Description.of(outputs, self._exposure(centres))
 
     def _exposure(self, points: Floats) -> Pixels:
-        within, green = inside(points, self.photo.size), np.full(len(points), 255, dtype=np.uint8)
-        x, y = (points[within].T * (0.9999 / self.photo.reduction)).astype(np.intp)
-        green[within] = self.photo.pixels[y, x, 1]
-        return green
+        pixels = self.photo.pixels
+        x, y = (points.T * (0.9999 / self.photo.reduction)).astype(np.intp)
+        green = pixels.take((y * pixels.shape[1] + x) * pixels.shape[2] + 1, mode="clip")
+        return np.where(inside(points, self.photo.size), green, np.uint8(255))
 
 
 def open_session(graph: bytes, threads: int) -> Any:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,12 +40,9 @@ class Reference:
         result = cls({"photo": np.frombuffer(photo, np.uint8), "keypoints": keypoints})
         cpu, pyramid = CpuBackend(bundle, "fp32", 1), Pyramid(result.photo)
         search, look, whole = result.views(bundle)
-        crop = pyramid.crop(whole, replicate=True)
-        if bundle.grey:
-            crop = np.asarray(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
         result.arrays["finder.photos"] = pyramid.crop(search, replicate=True)
         result.arrays["localizer.crops"] = pyramid.crop(look, replicate=False)
-        result.arrays["aligner.crops"] = crop
+        result.arrays["aligner.crops"] = pyramid.crop(whole, replicate=True, grey=bundle.grey)
         result.arrays["aligner.keypoints"] = Frame.around(keypoints).to_crop(keypoints)
         for graph in bundle.graphs:
             names = GRAPHS[graph][1]
