@@ -1,11 +1,9 @@
-"""`thenar index` against `embed_many`: python benchmarks/indexing.py PHOTOS [COUNT ...]
+"""`thenar index` against `embed_many`.
 
 The photos are repeated with other trailing bytes, so that none is skipped as a copy.
 """
 
 import itertools
-import sys
-import tempfile
 from collections import deque
 from pathlib import Path
 
@@ -22,7 +20,7 @@ def multiplied(photos: Path, folder: Path, count: int) -> list[Path]:
     return paths
 
 
-def main(photos: Path, scratch: Path, count: int) -> None:
+def _timed(photos: Path, scratch: Path, count: int) -> None:
     paths = multiplied(photos, scratch / "disk", count)[:5000]
     bare = 1000 / milliseconds(lambda: deque(thenar.embed_many(paths), 0), len(paths))
     command = *THENAR, "index", str(scratch / "disk"), "--gallery", str(scratch / "case.db")
@@ -34,7 +32,6 @@ def main(photos: Path, scratch: Path, count: int) -> None:
     )
 
 
-if __name__ == "__main__":
-    for size in sys.argv[2:] or (5_000, 50_000):
-        with tempfile.TemporaryDirectory() as temporary:
-            main(Path(sys.argv[1]), Path(temporary), int(size))
+def indexing(data: Path, scratch: Path) -> None:
+    for count in (5_000, 50_000):
+        _timed(data / "eval" / "studio", scratch / str(count), count)

@@ -27,6 +27,13 @@ def peak_megabytes(process: int | str = "self") -> float:
     return int(Path(f"/proc/{process}/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
 
 
+def measured(job: Callable[[], object]) -> tuple[float, float]:
+    """Its seconds, and how many megabytes it adds at its peak."""
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = peak_megabytes()
+    return milliseconds(job) / 1000, peak_megabytes() - before
+
+
 def watched(*command: str | Path) -> tuple[float, float]:
     """A command's seconds, and the sum of its processes' peak megabytes."""
     began, peaks = time.perf_counter(), {}

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -15,6 +16,7 @@ from thenar.evaluation.trial import Figures
 from thenar.labels import Label
 from thenar.matching import Hands
 
+EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "person1_right_a.jpg"
 # From a photo, its own template and its own dice.
 Alter = Callable[[Image.Image, thenar.Template, random.Random], Image.Image]
 
@@ -26,6 +28,13 @@ def embedded(folder: Path, recognizer: thenar.Recognizer) -> Study:
 def jpeg(image: Image.Image) -> bytes:
     image.save(file := io.BytesIO(), "JPEG", quality=92)
     return file.getvalue()
+
+
+def enlarged(path: Path, size: tuple[int, int]) -> Image.Image:
+    """With a camera's grain, without which a file is far smaller and quicker to decode."""
+    pixels = np.asarray(Image.open(path).convert("RGB").resize(size, Image.Resampling.BILINEAR))
+    grain = np.random.default_rng(0).integers(0, 13, size[::-1], np.uint8)
+    return Image.fromarray(cv2.add(pixels, np.dstack([grain] * 3)))
 
 
 def altered(

@@ -1,6 +1,5 @@
-"""A gallery's recall and speed: python benchmarks/searching.py DATA FOLDER [SIZE ...]
+"""A gallery's recall: python benchmarks/searching.py DATA. Also its speed, for speed.py.
 
-Galleries of each size, by default up to a million (10 GB), are built in FOLDER and kept there.
 Distractors are pieced together from the templates of train/: one hand's palm, slid by up to five
 cells, with a digit from each of five others. So they are less varied than as many real hands.
 """
@@ -23,7 +22,7 @@ from protocol import embedded
 from thenar.matching import part_scores
 from thenar.template import Maps, pack, unpack, unpack_opposite, without
 
-SIZES = (10_000, 100_000, 1_000_000)
+SIZES = (10, 10_000, 100_000, 1_000_000)
 _DISTRACTORS = 20_000
 
 
@@ -95,29 +94,26 @@ def timed(path: Path, probes: list[thenar.Template]) -> str:
     )
     peak, many = peak_megabytes(), probes * 100
     every = milliseconds(lambda: thenar.score_matrix(probes[:1], many), len(many)) * len(gallery)
+    gallery.add(probes[0], "ann")
+    erasing = milliseconds(partial(gallery.erase, "ann"))
     return (
         f"{len(gallery):,} templates: opening and a first search {opening:,.0f} ms, search "
         f"{same:.1f} ms ({every / same:,.0f} x exhaustive), opposite {opposite:.1f} ms, "
-        f"{peak:,.0f} MB of memory, {path.stat().st_size / 1e6:,.0f} MB on disk"
+        f"{peak:,.0f} MB of memory, {path.stat().st_size / 1e6:,.0f} MB on disk, "
+        f"erasing one {erasing:,.0f} ms"
     )
 
 
-def built(data: Path, folder: Path, size: int) -> Path:
-    folder.mkdir(exist_ok=True)
-    if not (path := folder / f"{size}.db").exists():
-        fill(unfinished := path.with_suffix(".part"), distractors(_sources(data / "train"), size))
-        unfinished.rename(path)
-    return path
-
-
-def scale(data: Path, folder: Path, sizes: list[int]) -> None:
+def search(data: Path, scratch: Path) -> None:
+    """One gallery grows through all the sizes."""
     outcomes = thenar.embed_many(sorted((data / "eval" / "rough").glob("*.jpg"))[::20])
     probes = [template for outcome in outcomes for template in outcome.templates]
-    for size in sizes:
+    others, path = distractors(_sources(data / "train"), SIZES[-1]), scratch / "case.db"
+    for before, size in itertools.pairwise((0, *SIZES)):
+        fill(path, itertools.islice(others, size - before))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-            print(other.submit(timed, built(data, folder, size), probes).result(), flush=True)
+            print(other.submit(timed, path, probes).result(), flush=True)
 
 
 if __name__ == "__main__":
     recall(Path(sys.argv[1]))
-    scale(Path(sys.argv[1]), Path(sys.argv[2]), [*map(int, sys.argv[3:] or SIZES)])

@@ -1,4 +1,4 @@
-"""10,000 good and bad requests to one worker: python benchmarks/serving.py
+"""10,000 good and bad requests to one worker.
 
 Each is timed from writing its line to reading the reply, and then as a plain call in this process.
 """
@@ -7,7 +7,6 @@ import base64
 import json
 import statistics
 import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +15,8 @@ from pathlib import Path
 
 import thenar
 from meter import THENAR, milliseconds, peak_megabytes
+from protocol import EXAMPLE
 
-_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 _REQUESTS = 10_000
 
 
@@ -30,8 +29,9 @@ def refused(path: str) -> None:
         thenar.embed(path)
 
 
-def main(gallery: thenar.Gallery) -> None:
-    palm, back = (str(_EXAMPLES / f"{name}.jpg") for name in ("person1_right_a", "person2_back"))
+def worker(data: Path, scratch: Path) -> None:
+    gallery = thenar.Gallery(scratch / "case.db")
+    palm, back = str(EXAMPLE), str(EXAMPLE.with_name("person2_back.jpg"))
     stored = thenar.embed(palm).to_bytes()
     sent, read = {"template": base64.b64encode(stored).decode()}, thenar.Template.from_bytes
     gallery.add(palm, "1")
@@ -47,25 +47,20 @@ def main(gallery: thenar.Gallery) -> None:
     }
     command, pipe = [*THENAR, "worker", "--gallery", str(gallery.database.path)], subprocess.PIPE
     added, peaks = defaultdict(list), []
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe) as worker:
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe) as process:
 
         def ask(request: bytes) -> None:
-            assert worker.stdin and worker.stdout
-            worker.stdin.write(request + b"\n")
-            worker.stdin.flush()
-            assert worker.stdout.readline().endswith(b"}\n")
+            assert process.stdin and process.stdout
+            process.stdin.write(request + b"\n")
+            process.stdin.flush()
+            assert process.stdout.readline().endswith(b"}\n")
 
         for _ in range(_REQUESTS // len(kinds)):
             for name, (request, call) in kinds.items():
                 added[name].append(milliseconds(partial(ask, request)) - milliseconds(call))
-            peaks.append(peak_megabytes(worker.pid))
+            peaks.append(peak_megabytes(process.pid))
     for name, times in added.items():
         print(f"{name}: {statistics.median(times):.2f} ms added")
     print(
         f"peak memory: {peaks[len(peaks) // 10]:.0f} MB after a tenth, {peaks[-1]:.0f} MB at last"
     )
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, thenar.Gallery(Path(scratch, "g.db")) as opened:
-        main(opened)

@@ -1,7 +1,7 @@
-"""Times every public call and command: python benchmarks/speed.py DATA/eval [PART ...]
+"""Times every public call and command: python benchmarks/speed.py DATA [PART ...]
 
-The parts are headline, sizes, video and commands. searching.py, indexing.py and serving.py go on to
-a million templates, 50,000 files and 10,000 requests.
+The parts are those at the end of this file. All of them take about 40 minutes, and 12 GB in the
+temporary folder.
 """
 
 import io
@@ -20,13 +20,16 @@ import pillow_heif
 from PIL import Image
 
 import thenar
+from growth import growth
+from indexing import indexing
 from meter import THENAR, milliseconds, peak_megabytes, watched
-from protocol import jpeg
+from protocol import EXAMPLE, enlarged, jpeg
+from searching import search
+from serving import worker
 from thenar.allowance import cpu_allowance
 
 _ROUNDS = 3
-_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-_A, _B = (_EXAMPLES / f"person1_right_{name}.jpg" for name in "ab")
+_A, _B = EXAMPLE, EXAMPLE.with_name("person1_right_b.jpg")
 
 
 def paper() -> dict[str, float]:
@@ -53,8 +56,8 @@ def ours(paths: list[Path]) -> dict[str, float]:
     }
 
 
-def headline(folder: Path, scratch: Path) -> None:
-    paths = sorted((folder / "studio").glob("*.jpg"))
+def headline(data: Path, scratch: Path) -> None:
+    paths = sorted((data / "eval" / "studio").glob("*.jpg"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
         rounds = [other.submit(paper).result() | ours(paths) for _ in range(_ROUNDS)]
     times = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
@@ -65,18 +68,11 @@ def headline(folder: Path, scratch: Path) -> None:
     print(f"peak memory {peak_megabytes():.0f} MB")
 
 
-def enlarged(path: Path, size: tuple[int, int]) -> Image.Image:
-    """With a camera's grain, without which a file is far smaller and quicker to decode."""
-    pixels = np.asarray(Image.open(path).convert("RGB").resize(size, Image.Resampling.BILINEAR))
-    grain = np.random.default_rng(0).integers(0, 13, size[::-1], np.uint8)
-    return Image.fromarray(cv2.add(pixels, np.dstack([grain] * 3)))
-
-
 def decode(file: bytes) -> None:
     Image.open(io.BytesIO(file)).load()
 
 
-def sizes(folder: Path, scratch: Path) -> None:
+def sizes(data: Path, scratch: Path) -> None:
     pillow_heif.register_heif_opener()
     files = {
         f"{side**2 / 1e6:.0f} MP JPEG": jpeg(enlarged(_A, (side, side)))
@@ -88,7 +84,7 @@ def sizes(folder: Path, scratch: Path) -> None:
     for name, file in files.items():
         taken, bare = (milliseconds(partial(job, file), rounds=3) for job in (thenar.embed, decode))
         print(f"embed, {name} of {len(file) / 1e6:.1f} MB: {taken:.0f} ms; decoding {bare:.0f} ms")
-    empty = [jpeg(enlarged(p, (4000, 3000))) for p in sorted(folder.glob("empty/*.jpg"))[::3]]
+    empty = [jpeg(enlarged(p, (4000, 3000))) for p in sorted(data.glob("eval/empty/*.jpg"))[::3]]
     each = partial(milliseconds, items=len(empty), rounds=3)
     one, bare = (each(lambda job=job: [*map(job, empty)]) for job in (thenar.embed_all, decode))  # type: ignore[misc]
     many = each(lambda: deque(thenar.embed_many(empty), 0))
@@ -100,9 +96,9 @@ def sizes(folder: Path, scratch: Path) -> None:
     )
 
 
-def filmed(folder: Path, path: Path, seconds: int) -> Path:
+def filmed(data: Path, path: Path, seconds: int) -> Path:
     """1080p at 30 frames a second: a panning scene, with a hand in it half of the time."""
-    scene = np.asarray(enlarged(sorted(folder.glob("empty/*.jpg"))[0], (2100, 1080)))[..., ::-1]
+    scene = np.asarray(enlarged(sorted(data.glob("eval/empty/*.jpg"))[0], (2100, 1080)))[..., ::-1]
     hand = np.asarray(Image.open(_A).resize((400, 400)))[..., ::-1]
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (1920, 1080))
     for n in range(30 * seconds):
@@ -114,17 +110,17 @@ def filmed(folder: Path, path: Path, seconds: int) -> Path:
     return path
 
 
-def video(folder: Path, scratch: Path) -> None:
+def video(data: Path, scratch: Path) -> None:
     for seconds in (8, 80):
-        path = filmed(folder, scratch / f"{seconds}.mp4", seconds)
+        path = filmed(data, scratch / f"{seconds}.mp4", seconds)
         taken, peak = watched(*THENAR, "embed", path)
         print(
             f"thenar embed, {seconds} s of 1080p: {seconds / taken:.1f} x real time, {peak:.0f} MB"
         )
 
 
-def commands(folder: Path, scratch: Path) -> None:
-    gallery, labels = ("--gallery", scratch / "case.db"), folder / "studio" / "labels.csv"
+def commands(data: Path, scratch: Path) -> None:
+    gallery, labels = ("--gallery", scratch / "case.db"), data / "eval" / "studio" / "labels.csv"
     repeated: dict[str, tuple[str | Path, ...]] = {
         "import thenar": (sys.executable, "-c", "import thenar"),
         "match": (*THENAR, "match", _A, _B),
@@ -148,7 +144,7 @@ def commands(folder: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in (headline, sizes, video, commands):
+    for part in (headline, sizes, video, commands, worker, indexing, search, growth):
         if part.__name__ in (sys.argv[2:] or [part.__name__]):
             with tempfile.TemporaryDirectory() as temporary:
                 part(Path(sys.argv[1]), Path(temporary))

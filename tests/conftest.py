@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 import weakref
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -19,6 +20,8 @@ from thenar.template import Maps, pack
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+# A default install has no training tree to test.
+collect_ignore = [] if find_spec("torch") else ["export"]
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 PALM = EXAMPLES / "person1_right_a.jpg"
@@ -80,6 +83,7 @@ def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0, b
 @pytest.fixture(scope="session")
 def people(tmp_path_factory):
     """A folder for each of six drawn people: three photos of the right hand and one of the left."""
+    pytest.importorskip("torch")
     from thenar_export.drawing.photo import draw_photo
 
     folder = tmp_path_factory.mktemp("people")

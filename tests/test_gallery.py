@@ -98,6 +98,16 @@ def test_erasing_leaves_no_byte(gallery, tmp_path):
         assert all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.iterdir())
 
 
+def test_erasing_one_of_a_videos_hands_reads_each_of_them_once(gallery):
+    gallery.add_many((made_up(n), "ann" if n % 2 else "bo", None) for n in range(400))
+    steps = []
+    with gallery.database.reading() as db:
+        db.set_progress_handler(lambda: steps.append(None), 1000)
+    assert gallery.erase("ann") == 200
+    # Comparing every pair would take SQLite a million steps.
+    assert len(steps) < 200
+
+
 def test_an_erase_that_a_reader_blocks_says_so(tmp_path, template, monkeypatch):
     monkeypatch.setattr("thenar.gallery.database._PATIENCE_SECONDS", 0.05)
     with thenar.Gallery(tmp_path / "g.db") as ours, thenar.Gallery(tmp_path / "g.db") as theirs:

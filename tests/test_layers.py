@@ -25,11 +25,12 @@ backends.reference backends.choice backends.nvidia
 finding
 backends
 matching
-crosshand.descriptor terms choosing hints
+crosshand.descriptor choosing hints
+terms
 template bundle framing video labels
 image quality elastic sampling tables
-decoding geometry
-errors outputs allowance progress streams
+decoding
+geometry errors outputs allowance progress streams
 """
 DEPTH = {name: depth for depth, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # For an annotation only.

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import thenar
 from conftest import made_up
 from thenar.template import unpack
-from thenar_export.training.elastic_loss import elastic_terms
 
 hands = st.builds(
     made_up, st.integers(0, 5), st.sets(st.integers(0, 5), max_size=4), st.integers(0, 3)
@@ -81,6 +79,9 @@ def test_differently_framed_templates_are_not_compared():
 
 
 def test_training_uses_the_score_that_users_get():
+    torch = pytest.importorskip("torch")
+    from thenar_export.training.elastic_loss import elastic_terms
+
     pair = [made_up(0, hidden={2}), made_up(0, hidden={5}, slide=1)]
     terms = sum(
         elastic_terms(

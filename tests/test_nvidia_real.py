@@ -9,17 +9,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-import onnx
 import pytest
 
 import thenar
-from thenar.backends.nvidia import engines
-from thenar.backends.nvidia.graphs import derive
 from thenar.bundle import GRAPHS, Bundle
 from thenar_export.cli import main
 
 pytest.importorskip("cuda.bindings")
+import onnx
+
 from standins import tensorrt as stand_in
+from thenar.backends.nvidia import engines
+from thenar.backends.nvidia.graphs import derive
 from thenar.backends.nvidia.kernels import compiled
 from thenar.backends.nvidia.tensorrt import profile_of
 

@@ -1,17 +1,22 @@
-"""Changed manifests and tables give a result or a ThenarError, and nothing else."""
+"""Changed and swollen input gives a result or a ThenarError, in little memory."""
 
+import io
 import json
 import shutil
+import tracemalloc
 from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import thenar
 from conftest import PALM, changed_somewhere
 from thenar.bundle import DEFAULT, MANIFEST, model_id
 from thenar.labels import read_labels
+from thenar.worker.methods import Methods
+from thenar.worker.protocol import serve
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +48,40 @@ def test_a_changed_table(folder, pieces, place):
     (folder / "table.csv").write_bytes(table[:place] + b"".join(pieces) + table[place:])
     with suppress(thenar.LabelError):
         assert all(x.path.is_file() and x.person for x in read_labels(folder / "table.csv"))
+
+
+def answer(path):
+    methods = Methods(thenar.Recognizer, None, None).table()
+    serve(io.BytesIO(path.read_bytes()), replies := io.BytesIO(), methods)
+    raise thenar.ThenarError(json.loads(replies.getvalue())["error"]["message"])
+
+
+ASKING = b'{"jsonrpc": "2.0", "id": 1, "method": "embed", "params": [{"template": "%s"}]}'
+WIDE = b"file,person," + b",".join(b"%d" % n for n in range(20_000))
+SWOLLEN = {
+    "spaced base64": (answer, ASKING % (b"AB " * 400_000), "not a Thenar template"),
+    "nested request": (answer, b"[" * 1_000_000, "not JSON"),
+    "many values": (answer, b"[" + b"{}," * 300_000 + b"0]", "100,000 values"),
+    "nested calibration": (thenar.Calibration.load, b'{"a":' * 200_000, "not a usable"),
+    "wide table": (read_labels, WIDE + b"\na.jpg,ann" * 500, "256 named columns"),
+    "endless quote": (read_labels, b'file,person\n"' + b"a\n" * 500_000, "line"),
+}
+
+
+@pytest.mark.parametrize("name", SWOLLEN)
+def test_swollen_input_is_refused_in_memory_like_its_size(folder, name):
+    read, content, reason = SWOLLEN[name]
+    (folder / "swollen").write_bytes(content)
+    tracemalloc.start()
+    try:
+        with pytest.raises(thenar.ThenarError, match=reason):
+            read(folder / "swollen")
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_strip_longer_than_any_panorama_is_refused():
+    assert thenar.embed_all(Image.new("L", (32_766, 1))) == []
+    with pytest.raises(thenar.ImageError, match="32,766 a side"):
+        thenar.embed_all(Image.new("L", (32_767, 1)))

@@ -49,6 +49,13 @@ def test_small_hands_in_a_large_jpeg_are_sampled_in_full(picture):
     assert thenar.match(larger, in_full).score > 0.99
 
 
+def test_a_small_hand_in_front_of_a_large_one_is_not_taken_for_its_finger(picture, template):
+    scene = picture.resize((2400, 2400))
+    x, y = (template.keypoints[29] * 5).astype(int) - (100, -150)
+    scene.paste(Image.open(OTHER_HAND).resize((200, 200)), (x, y))
+    assert {hand.side for hand in thenar.embed_all(scene)} == {"left", "right"}
+
+
 def test_the_command_lists_and_draws_them(crowd, run, tmp_path):
     status, out, _ = run("embed", crowd, "--draw", tmp_path / "out.jpg", "--json")
     assert (status, len(json.loads(out)["hands"])) == (0, 2)

@@ -61,6 +61,26 @@ def test_changed_bytes_with_a_good_checksum_are_refused_or_usable(template, data
             json.dumps(plain.of_match(result), allow_nan=False)
 
 
+grids = st.sampled_from([(32, 32, 32, 8), (16, 16, 16, 4), (1, 1, 1, 1)])
+
+
+@given(grids | st.tuples(*[st.integers(1, 32)] * 4), st.sampled_from([0, 2, 138, 3312]))
+def test_any_shape_under_our_models_id_is_refused_or_usable(tmp_path_factory, template, grid, size):
+    shapes = (1, *grid[:2], 8), (5, *grid[2:], 4)
+    maps = [Maps(np.ones(shape), np.ones(shape[:3], bool), np.zeros(shape[0])) for shape in shapes]
+    names = ("kind", "side", "box", "blur", "keypoints", "model_id", "source_sha256")
+    odd = pack(maps, opposite=np.ones(size), **{name: getattr(template, name) for name in names})
+    with suppress(thenar.ThenarError):
+        odd = Template.from_bytes(odd.to_bytes())
+        assert thenar.match(odd, odd).score > 0.99
+        assert thenar.match(odd, template, hands="opposite").score < 1
+    with thenar.Gallery(tmp_path_factory.mktemp("shapes") / "g.db") as gallery:
+        gallery.add(template)
+        with suppress(thenar.ThenarError):
+            gallery.add(Template.from_bytes(odd.to_bytes()))
+        assert gallery.search(template)[0].template == template
+
+
 def test_a_template_cannot_be_changed(template):
     with pytest.raises(AttributeError):
         template.side = "left"

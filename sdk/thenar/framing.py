@@ -98,7 +98,8 @@ class Pyramid:
 def _halved(pixels: Pixels) -> Pixels:
     if pixels[..., 0].size > _SMALL_PIXELS:
         return np.asarray(cv2.pyrDown(pixels))
-    smooth = cv2.sepFilter2D(pixels, -1, _BINOMIAL, _BINOMIAL)
+    # The same, with ties rounded up.
+    smooth = cv2.sepFilter2D(pixels, -1, _BINOMIAL, _BINOMIAL, delta=1 / 512)
     return smooth[::2].take(np.arange(0, smooth.shape[1], 2), axis=1)
 
 

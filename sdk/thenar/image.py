@@ -27,6 +27,8 @@ Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview
 ImageSource = Encoded | NDArray[Any] | Image.Image | GpuArray
 
 MAX_PIXELS = 120_000_000
+# A thin strip costs far more than its pixels, and OpenCV 4 cannot sample a longer one.
+MAX_SIDE = 32_766
 MAX_FILE_BYTES = 1 << 30
 # No network uses more of a hand than this.
 HAND_PIXELS = 256
@@ -134,6 +136,8 @@ def _reduced(pixels: Pixels, factor: int) -> Pixels:
 def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise ImageError(f"it has {width} x {height} pixels; the limit is 1 to {MAX_PIXELS:,}")
+    if max(width, height) > MAX_SIDE:
+        raise ImageError(f"it has {width} x {height} pixels; the limit is {MAX_SIDE:,} a side")
 
 
 def reduction_for(size: tuple[int, int], hand_span: float | None) -> int:

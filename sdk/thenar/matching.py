@@ -14,7 +14,7 @@ from thenar.allowance import cpu_allowance
 from thenar.crosshand.descriptor import Descriptors
 from thenar.errors import ModelMismatchError, NotComparableError
 from thenar.geometry import REGION_SHARES, REGIONS, Floats
-from thenar.template import Template, unpack
+from thenar.template import Template, layout, unpack
 from thenar.terms import Batch, Terms
 
 Method = Literal["elastic", "cosine"]
@@ -142,8 +142,8 @@ def part_scores(
 
 
 def check_models(templates: Sequence[Template]) -> None:
-    if len(models := {(t.model_id, t.shapes) for t in templates}) > 1:
-        names = " and ".join(sorted(model_id for model_id, _ in models))
+    if len(models := set(map(layout, templates))) > 1:
+        names = " and ".join(sorted(model_id for model_id, *_ in models))
         raise ModelMismatchError(f"templates from models {names}: embed the photos with one model")
 
 

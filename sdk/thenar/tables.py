@@ -10,6 +10,7 @@ from typing import IO
 from thenar.errors import LabelError
 
 MAX_BYTES = 1 << 28
+MAX_COLUMNS = 256
 
 
 def read_table(path: Path, required: tuple[str, ...]) -> Iterator[tuple[str, dict[str, str]]]:
@@ -29,15 +30,16 @@ def read_table(path: Path, required: tuple[str, ...]) -> Iterator[tuple[str, dic
             raise LabelError(
                 f"{path}: no row names the columns {' and '.join(map(repr, required))}"
             )
-        if len(named := [name for name in header if name]) > len(set(named)):
+        if len(columns := {name: n for n, name in enumerate(header) if name}) > MAX_COLUMNS:
+            raise LabelError(f"{path} is over the limit of {MAX_COLUMNS} named columns")
+        if len(columns) < len(header) - header.count(""):
             raise LabelError(f"{path}: two columns have the same name")
         for cells in rows:
             where = f"{path}, line {table.line_num}"
             if any(cells[len(header) :]):
                 raise LabelError(f"{where}: more cells than columns; quote cells that hold commas")
             if [cell.lower() for cell in cells] != header:
-                padded = zip(header, cells + [""] * len(header), strict=False)
-                yield where, {name: cell for name, cell in padded if name}
+                yield where, {name: "".join(cells[n : n + 1]) for name, n in columns.items()}
     except csv.Error as error:
         raise LabelError(f"{path}, line {table.line_num}: {error}") from error
 

@@ -28,7 +28,8 @@ _KINDS: tuple[Kind, ...] = get_args(Kind)
 _SIDES: tuple[Side | None, ...] = (None, "left", "right")
 _BASELINES = _HEADER.size + KEYPOINTS * 8
 _BODY = _BASELINES + len(REGIONS) * 4
-_MAX_CELLS_ACROSS = 32
+# The palm's and a digit's rows and columns, for each kind of embedding module.
+_GRIDS = ((32, 32, 32, 8), (16, 16, 16, 4), (1, 1, 1, 1))
 # Features are rounded to whole steps from -7 to 7; this many steps to a deviation loses least.
 _STEPS_PER_DEVIATION = 3.0
 
@@ -64,10 +65,9 @@ class Template:
         _, version, kind, side, *_ = _HEADER.unpack_from(data)
         if version not in (1, _VERSION):
             raise TemplateError(f"the template has format {version}; upgrade Thenar to read it")
-        shapes = template.shapes
-        possible = all(
-            min(s) > 0 and max(s[1:3]) <= _MAX_CELLS_ACROSS and s[3] % 2 == 0 for s in shapes
-        )
+        (_, *palm), (_, *digit) = template.shapes
+        paired = all(channels > 0 and channels % 2 == 0 for channels in (palm[2], digit[2]))
+        possible = paired and (*palm[:2], *digit[:2]) in _GRIDS
         if kind >= len(_KINDS) or side >= len(_SIDES) or not (possible and template._fits()):
             raise TemplateError("the template is damaged: its header does not fit its content")
         return template
@@ -249,9 +249,14 @@ def without(template: Template, regions: Sequence[str]) -> Template:
     return Template(_sealed(data.tobytes()))
 
 
+def layout(template: Template) -> tuple[str, tuple[Shape, Shape], int]:
+    """All that one model's templates share: its id, their maps' shapes and a descriptor's bytes."""
+    return template.model_id, template.shapes, template._trailer()[2]
+
+
 def unpack_opposite(templates: Sequence[Template]) -> NDArray[np.int8] | None:
-    """Their opposite-hand descriptors, if they all have one."""
-    if len(lengths := {t._trailer()[2] for t in templates}) > 1 or not (length := lengths.pop()):
+    """The opposite-hand descriptors of one model's templates, if it gives any."""
+    if not (length := templates[0]._trailer()[2]):
         return None
     start = _features_end(templates[0].shapes) + _TRAILER.size
     return _from_halves(_rows(templates, start, start + length))

@@ -1,8 +1,9 @@
 """Adds and erases hands."""
 
+import hashlib
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +81,8 @@ def insert(db: sqlite3.Connection, hands: Sequence[Hand]) -> list[int]:
     templates, ids = [hand.template for hand in hands], []
     for model_id in {template.model_id for template in templates}:
         claim(db, model_id)
-    check_models(templates)
+    stored = db.execute("SELECT data FROM templates WHERE id = (SELECT max(id) FROM hands)")
+    check_models([*templates, *(Template.from_bytes(data) for (data,) in stored)])
     for template, person, source, listed_under in hands:
         row = db.execute("INSERT INTO templates (data) VALUES (?)", (template.to_bytes(),))
         facts = template.source_sha256, template.side, template.quality
@@ -110,11 +112,7 @@ def erase(db: sqlite3.Connection, person: str | None, source: Source | None) -> 
         hands, files = within("source", source), within("path", source)  # type: ignore[assignment]
     contents = f"SELECT sha256 FROM files WHERE sha256 != '' AND {files[0]}"
     chosen = f"SELECT id, sha256 FROM hands WHERE {hands[0]} OR sha256 IN ({contents})"
-    twins = f"""SELECT twin.id FROM ({chosen}) AS ours
-        JOIN hands AS twin ON twin.sha256 IS ours.sha256 JOIN templates AS a ON a.id = ours.id
-        JOIN templates AS b ON b.id = twin.id AND a.data = b.data"""
-    ids = sorted({number for (number,) in db.execute(twins, hands[1] + files[1])})
-    wipe(db, ids)
+    wipe(db, ids := _with_twins(db, db.execute(chosen, hands[1] + files[1])))
     gone = db.execute(f"DELETE FROM files WHERE {files[0]} OR sha256 IN ({contents})", files[1] * 2)
     if ids or gone.rowcount:
         # The spare room of a page can hold old copies of rows. A freed page is zeroed whole.
@@ -124,3 +122,14 @@ def erase(db: sqlite3.Connection, person: str | None, source: Source | None) -> 
             db.execute(f"INSERT INTO {table} SELECT * FROM kept")
             db.execute("DROP TABLE kept")
     return len(ids)
+
+
+def _with_twins(db: sqlite3.Connection, hands: Iterable[tuple[int, str | None]]) -> list[int]:
+    """From ids and their files' hashes: those ids, and all others that hold the same bytes."""
+    query = "SELECT id, data FROM hands JOIN templates USING (id) WHERE sha256 IS ?"
+    chosen, ids = dict(hands), []
+    for sha256 in set(chosen.values()):
+        digests = {n: hashlib.sha256(data).digest() for n, data in db.execute(query, (sha256,))}
+        wanted = {digest for n, digest in digests.items() if n in chosen}
+        ids += [n for n, digest in digests.items() if digest in wanted]
+    return sorted(ids)

@@ -143,7 +143,7 @@ def _parsed(value: Any) -> tuple[str | bytes | Template, Hints]:
     if forms == ["path"]:
         return text, hints
     try:
-        data = base64.b64decode("".join(text.split()), validate=True)
+        data = base64.b64decode(text.encode("ascii").translate(None, b" \t\r\n"), validate=True)
     except ValueError as error:
         raise ArgumentError(f"{forms[0]} must be base64: {error}") from error
     return Template.from_bytes(data) if forms == ["template"] else data, hints
