@@ -1,5 +1,6 @@
 """Clocks and memory gauges for the benchmarks. Linux only."""
 
+import ctypes
 import statistics
 import subprocess
 import sys
@@ -29,6 +30,7 @@ def peak_megabytes(process: int | str = "self") -> float:
 
 def measured(job: Callable[[], object]) -> tuple[float, float]:
     """Its seconds, and how many megabytes it adds at its peak."""
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = peak_megabytes()
     return milliseconds(job) / 1000, peak_megabytes() - before

@@ -28,7 +28,7 @@ from searching import search
 from serving import worker
 from thenar.allowance import cpu_allowance
 
-_ROUNDS = 3
+_ROUNDS, _PHONE = 3, (4000, 3000)
 _A, _B = EXAMPLE, EXAMPLE.with_name("person1_right_b.jpg")
 
 
@@ -84,7 +84,20 @@ def sizes(data: Path, scratch: Path) -> None:
     for name, file in files.items():
         taken, bare = (milliseconds(partial(job, file), rounds=3) for job in (thenar.embed, decode))
         print(f"embed, {name} of {len(file) / 1e6:.1f} MB: {taken:.0f} ms; decoding {bare:.0f} ms")
-    empty = [jpeg(enlarged(p, (4000, 3000))) for p in sorted(data.glob("eval/empty/*.jpg"))[::3]]
+    hands = sorted(data.glob("eval/studio/*.jpg"))[::50]
+    for name, photos in {
+        "with grain": [jpeg(enlarged(path, _PHONE)) for path in hands],
+        "smooth": [jpeg(Image.open(path).resize(_PHONE)) for path in hands],
+    }.items():
+        taken, bare = np.median(
+            [
+                [milliseconds(partial(job, p)) for job in (thenar.embed_all, decode)]
+                for p in photos * 3
+            ],
+            axis=0,
+        )
+        print(f"12 MP of a real hand, {name}: {taken:.0f} ms; decoding {bare:.0f} ms")
+    empty = [jpeg(enlarged(p, _PHONE)) for p in sorted(data.glob("eval/empty/*.jpg"))[::3]]
     each = partial(milliseconds, items=len(empty), rounds=3)
     one, bare = (each(lambda job=job: [*map(job, empty)]) for job in (thenar.embed_all, decode))  # type: ignore[misc]
     many = each(lambda: deque(thenar.embed_many(empty), 0))

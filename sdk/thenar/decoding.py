@@ -29,11 +29,8 @@ class _Jpeg(JpegImagePlugin.JpegImageFile):
     padded: Pixels | None = None
 
     def load_prepare(self) -> None:
-        # Straight into an array: copying out of Pillow's own buffer can take as long as decoding.
         if self.mode == "RGB" and self.tile:
-            self.padded = np.zeros((self.height, self.width, 4), np.uint8)
-            mapped = Image.core.map_buffer  # type: ignore[attr-defined]
-            self.im = mapped(self.padded, self.size, "raw", 0, ("RGB", 0, 1))
+            self.padded, self.im = _shared_buffer(self.size)
         super().load_prepare()
 
 
@@ -133,7 +130,16 @@ def _to_rgb(image: Image.Image) -> NDArray[Any]:
         image.paste(layer, mask=layer)
     if image.mode == "L":
         return cv2.cvtColor(np.asarray(image), cv2.COLOR_GRAY2RGB)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    padded, buffer = _shared_buffer(image.size)
+    buffer.paste((image if image.mode == "RGB" else image.convert("RGB")).im, (0, 0, *image.size))
+    return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
+
+
+def _shared_buffer(size: tuple[int, int]) -> tuple[Pixels, Any]:
+    """An array that Pillow can write RGB into. `np.asarray` can take as long as decoding."""
+    padded = np.zeros((size[1], size[0], 4), np.uint8)
+    core = Image.core  # type: ignore[attr-defined]
+    return padded, core.map_buffer(padded, size, "raw", 0, ("RGB", 0, 1))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from thenar.outputs import FINDER_SIZE, FINDER_STRIDE, Found
 
 # At this scale, a hand of 64 pixels is about as small as the finder learns. One search covers
 # hands of sizes this far apart.
-_FINEST_SCALE, _SCALE_STEP = 0.25, 6.0
+_FINEST_SCALE, _SCALE_STEP = 0.25, 7.0
 _LONGEST_ASPECT = 16
 _BOX_MARGIN = 1.3
 _MOST_CANDIDATES = 512

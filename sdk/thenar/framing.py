@@ -100,7 +100,7 @@ def _halved(pixels: Pixels) -> Pixels:
         return np.asarray(cv2.pyrDown(pixels))
     # The same, with ties rounded up.
     smooth = cv2.sepFilter2D(pixels, -1, _BINOMIAL, _BINOMIAL, delta=1 / 512)
-    return smooth[::2].take(np.arange(0, smooth.shape[1], 2), axis=1)
+    return np.asarray(smooth[::2].take(np.arange(0, smooth.shape[1], 2), axis=1))
 
 
 def _warp(
