@@ -10,11 +10,11 @@ from thenar.framing import Frame, View
 from thenar.geometry import Box, Floats
 from thenar.outputs import FINDER_SIZE, FINDER_STRIDE, Found
 
-# At this scale, a hand of 64 pixels is about as small as the finder learns. One search covers
-# hands of sizes this far apart.
-_FINEST_SCALE, _SCALE_STEP = 0.25, 7.0
+# At this scale, a hand of 64 pixels is as small as the finder learns. One search covers hands of
+# sizes this far apart.
+_FINEST_SCALE, _SCALE_STEP = 0.3, 7.5
 _LONGEST_ASPECT = 16
-_BOX_MARGIN = 1.3
+_BOX_MARGIN, _BOX_ZOOM = 1.3, 4.0
 _MOST_CANDIDATES = 512
 _LEAST_PRESENCE = -3.2
 # The log-odds that earn a close-up: in the smallest search, and more for each e-fold of its area.
@@ -47,7 +47,7 @@ def candidates(sight: Sight, box: Box | None) -> list[Candidate]:
     views = [first := search_view(sight.photo.size, box)]
     coarsest = first.size[0] / (2 * first.axes[0, 0])
     # A box gives the hand's size roughly, so one finer search is enough.
-    finest = min(_FINEST_SCALE, _SCALE_STEP * coarsest) if box else _FINEST_SCALE
+    finest = min(_FINEST_SCALE, _BOX_ZOOM * coarsest) if box else _FINEST_SCALE
     # The margin spares a 640 x 480 camera a second search at much the same scale.
     if finest > 1.15 * coarsest:
         steps = math.ceil(math.log(finest / coarsest, _SCALE_STEP) - 1e-6)
