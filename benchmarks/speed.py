@@ -72,6 +72,11 @@ def decode(file: bytes) -> None:
     Image.open(io.BytesIO(file)).load()
 
 
+def _three_ways(photo: bytes) -> list[float]:
+    boxed = partial(thenar.embed, box=thenar.embed(photo).box)
+    return [milliseconds(partial(job, photo), rounds=3) for job in (thenar.embed, boxed, decode)]
+
+
 def sizes(data: Path, scratch: Path) -> None:
     pillow_heif.register_heif_opener()
     files = {
@@ -89,14 +94,8 @@ def sizes(data: Path, scratch: Path) -> None:
         "with grain": [jpeg(enlarged(path, _PHONE)) for path in hands],
         "smooth": [jpeg(Image.open(path).resize(_PHONE)) for path in hands],
     }.items():
-        taken, bare = np.median(
-            [
-                [milliseconds(partial(job, p)) for job in (thenar.embed_all, decode)]
-                for p in photos * 3
-            ],
-            axis=0,
-        )
-        print(f"12 MP of a real hand, {name}: {taken:.0f} ms; decoding {bare:.0f} ms")
+        taken, boxed, bare = np.median([*map(_three_ways, photos)], axis=0)
+        print(f"12 MP, {name}: embed {taken:.0f} ms, given a box {boxed:.0f}; decoding {bare:.0f}")
     empty = [jpeg(enlarged(p, _PHONE)) for p in sorted(data.glob("eval/empty/*.jpg"))[::3]]
     each = partial(milliseconds, items=len(empty), rounds=3)
     one, bare = (each(lambda job=job: [*map(job, empty)]) for job in (thenar.embed_all, decode))  # type: ignore[misc]

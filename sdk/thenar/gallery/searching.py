@@ -86,7 +86,9 @@ def search(
     # One pass over each code's last two bytes: its framing, and that it is present.
     wanted = codes.view("<u2").reshape(len(codes), 256)[:, -1] == framing(query.probe) + 256
     ids = np.flatnonzero(wanted) if only is None else np.array(only, np.intp)[wanted[only]]
-    searched, length = len(ids), max(SHORTLIST, 4 * query.k)
+    # The codes tell less of digits than of a palm.
+    least = SHORTLIST * (1 if "palm" in query.probe.regions else 2)
+    searched, length = len(ids), max(least, 4 * query.k)
     if searched > length:
         from thenar.gallery.shortlist import Shortlister  # faiss is slow to import.
 
