@@ -44,7 +44,7 @@ class Database:
             if not self.path.is_file():
                 raise GalleryError(f"there is no gallery {str(self.path)!r}")
             self._connection = sqlite3.connect(
-                self.path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
             )
             try:
                 self._prepare(create)
