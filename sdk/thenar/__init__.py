@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from thenar.template import Template
     from thenar.tracking import Track, Video
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = [
     "ArgumentError",
     "BackendError",

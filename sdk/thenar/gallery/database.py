@@ -28,6 +28,20 @@ CREATE INDEX revisions_in_order ON revisions (revision)
 """
 
 
+def rewrite(db: sqlite3.Connection, table: str) -> None:
+    """The spare room of a page can hold old copies of rows. A freed page is zeroed whole."""
+    # Filling an index row by row slows down once it outgrows the cache.
+    indexes = [statement for statement in _TABLES.split(";") if f" ON {table} " in statement]
+    for statement in indexes:
+        db.execute(f"DROP INDEX {statement.split()[2]}")
+    db.execute(f"CREATE TABLE kept AS SELECT * FROM {table}")
+    db.execute(f"DELETE FROM {table}")
+    db.execute(f"INSERT INTO {table} SELECT * FROM kept")
+    db.execute("DROP TABLE kept")
+    for statement in indexes:
+        db.execute(statement)
+
+
 class Database:
     """Safe to share among threads. Many processes may read while one writes."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from thenar.errors import ArgumentError, ModelMismatchError
 from thenar.gallery.codes import CODE, encode
+from thenar.gallery.database import rewrite
 from thenar.gallery.segments import write_codes
 from thenar.labels import tidy
 from thenar.matching import check_models
@@ -115,12 +116,8 @@ def erase(db: sqlite3.Connection, person: str | None, source: Source | None) -> 
     wipe(db, ids := _with_twins(db, db.execute(chosen, hands[1] + files[1])))
     gone = db.execute(f"DELETE FROM files WHERE {files[0]} OR sha256 IN ({contents})", files[1] * 2)
     if ids or gone.rowcount:
-        # The spare room of a page can hold old copies of rows. A freed page is zeroed whole.
-        for table in ("hands", "files"):
-            db.execute(f"CREATE TABLE kept AS SELECT * FROM {table}")
-            db.execute(f"DELETE FROM {table}")
-            db.execute(f"INSERT INTO {table} SELECT * FROM kept")
-            db.execute("DROP TABLE kept")
+        rewrite(db, "hands")
+        rewrite(db, "files")
     return len(ids)
 
 
