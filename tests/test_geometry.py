@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import RBFInterpolator
 
-from thenar.framing import Frame, Pyramid
+from thenar.framing import Frame
 from thenar.geometry import KEYPOINTS, REGIONS, side_of, spline_weights
 from thenar.image import load
+from thenar.pyramid import Pyramid
 
 
 def test_regions_share_out_the_keypoints():

@@ -26,7 +26,7 @@ finding
 backends
 matching
 crosshand.descriptor choosing hints
-terms
+terms pyramid
 template bundle framing video labels
 image quality elastic sampling tables
 decoding

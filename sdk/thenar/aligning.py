@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from thenar.errors import ImageError
-from thenar.framing import Frame, Pyramid
+from thenar.framing import Frame
 from thenar.geometry import PALM_SIZE, Pixels
 from thenar.image import HAND_PIXELS, ImageSource, Photo, load, name_of
+from thenar.pyramid import Pyramid
 from thenar.sampling import sample_regions
 from thenar.template import Template
 from thenar.video import Reel

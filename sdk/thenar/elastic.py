@@ -79,7 +79,10 @@ def elastic_product(
 
 
 def tiles_of(maps: Array, plan: Plan, to_floats: Callable[[Array], Array]) -> Tiles:
-    """From maps of (regions, rows, columns, channels, count), with the plan's margins."""
+    """From maps of (regions, rows, columns, channels, count), with the plan's margins.
+
+    `to_floats` may reuse its buffer, so tiles are good only until the next ones are asked for.
+    """
     regions, height, width, channels, count = maps.shape
     (top, left), line = plan.margin, plan.tile * channels
 

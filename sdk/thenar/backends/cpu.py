@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from thenar.backends import Description, Result, Sight
 from thenar.bundle import GRAPHS, Bundle, Precision
-from thenar.framing import Pyramid, View
+from thenar.framing import View
 from thenar.geometry import Floats, Pixels, inside
 from thenar.image import ImageSource, Photo, load
+from thenar.pyramid import Pyramid
 from thenar.sampling import sample_regions
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.

@@ -15,10 +15,11 @@ from thenar.backends.cpu import CpuBackend
 from thenar.bundle import GRAPHS, Bundle, Precision, graph_file
 from thenar.errors import BackendError
 from thenar.finding import search_view
-from thenar.framing import Frame, Pyramid, View
+from thenar.framing import Frame, View
 from thenar.geometry import Floats
 from thenar.image import Photo, load
 from thenar.outputs import LOCALIZER_SIZE
+from thenar.pyramid import Pyramid
 
 FILE = "reference.npz"
 

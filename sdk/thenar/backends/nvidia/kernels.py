@@ -11,9 +11,9 @@ from cuda.bindings import nvrtc
 
 from thenar.backends.nvidia.driver import Array, Resource, Stream, Work, call
 from thenar.errors import BackendError
-from thenar.framing import LONGEST_STEP
 from thenar.geometry import FRAME, KEYPOINTS, region_table, sampler_weights
 from thenar.outputs import Found
+from thenar.pyramid import LONGEST_STEP
 
 LEVELS = 8
 CONSTANTS = {
