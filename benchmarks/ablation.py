@@ -14,13 +14,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 import thenar
-from thenar.aligning import aligned
+from thenar.backends.region_pictures import aligned
 from thenar.evaluation.study import Study
-from thenar.geometry import REGIONS
+from thenar.geometry.regions import REGIONS
 from thenar_export.data.dataset import Dataset, load_dataset
 from thenar_export.networks.model import Model
 from thenar_export.recipe import Backbone, Recipe, load_recipe
-from thenar_export.training.embedding import EmbedderLesson
+from thenar_export.training.embedding import EmbedderTraining
 from thenar_export.training.loop import fit
 
 _CPU = torch.device("cpu")
@@ -53,7 +53,7 @@ def trained(recipe: Recipe, dataset: Dataset) -> Model:
     model.embedder.palm_trunk.load_pretrained()
     model.embedder.digit_trunk.load_pretrained()
     with tempfile.TemporaryDirectory() as scratch:
-        fit(EmbedderLesson(model, dataset), Path(scratch, "checkpoint.pt"), _CPU)
+        fit(EmbedderTraining(model, dataset), Path(scratch, "checkpoint.pt"), _CPU)
     return model.eval()
 
 

@@ -12,9 +12,9 @@ import torch
 from onnxruntime import quantization
 
 from meter import milliseconds
-from thenar.allowance import cpu_allowance
 from thenar.backends.cpu import open_session
 from thenar.backends.trunks import folded
+from thenar.support.cpus import cpu_allowance
 from thenar_export.bundling.quantise import Feed, Reader
 from thenar_export.bundling.tracing import to_onnx
 from thenar_export.networks.graphs import graphs_of

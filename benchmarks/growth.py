@@ -17,12 +17,12 @@ from indexing import multiplied
 from meter import measured
 from protocol import EXAMPLE, enlarged, jpeg
 from searching import distractors
-from thenar.labels import read_labels
+from thenar.frontend.inputs import Hints, subject
 from thenar.report.calibration import calibration_page
 from thenar.report.casework import Record, search_page
 from thenar.report.evaluation import evaluation_page
-from thenar.subjects import Hints, subject
-from thenar.template import stamped
+from thenar.support.labels import read_labels
+from thenar.template.value import stamped
 
 Job = Callable[[], object]
 

@@ -12,9 +12,9 @@ from PIL import ImageOps
 
 import thenar
 from protocol import altered, embedded, figures
-from thenar.comparing import AnyMethod
-from thenar.crosshand.classical import MATCHERS
+from thenar.calibration.compare import AnyMethod
 from thenar.evaluation.study import Study
+from thenar.matching.classical.matchers import MATCHERS
 
 # The classical matchers are slow, so every method is also given for one probe in this many.
 _THINNED = 3

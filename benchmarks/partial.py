@@ -13,9 +13,9 @@ from PIL import Image, ImageDraw
 
 import thenar
 from protocol import altered, embedded, summary, with_probes
-from thenar import matching
-from thenar.geometry import REGIONS
-from thenar.template import without
+from thenar.geometry.regions import REGIONS
+from thenar.matching import scoring
+from thenar.template.value import without
 
 _OUTLINE = [0, 1, 2, 5, 8, 7, 6, 3]
 _SHOWN = {
@@ -28,11 +28,11 @@ _SHOWN = {
 
 
 def covered(
-    covers: list[Image.Image], photo: Image.Image, hand: thenar.Template, dice: random.Random
+    covers: list[Image.Image], photo: Image.Image, hand: thenar.Template, rng: random.Random
 ) -> Image.Image:
     mask = Image.new("L", photo.size)
     ImageDraw.Draw(mask).polygon(hand.keypoints[_OUTLINE].ravel().tolist(), 255)
-    return Image.composite(dice.choice(covers).convert("RGB").resize(photo.size), photo, mask)
+    return Image.composite(rng.choice(covers).convert("RGB").resize(photo.size), photo, mask)
 
 
 def main(folder: Path, recognizer: thenar.Recognizer) -> None:
@@ -46,7 +46,7 @@ def main(folder: Path, recognizer: thenar.Recognizer) -> None:
         probes = [t for n in study.trial().probes if (t := study.templates[n])]
         noticed = sum("palm hidden" in probe.quality_reasons for probe in probes)
         print(f"covered by {name}: noticed {noticed} of {len(probes)}, {summary(study)}")
-    matching.MIN_OVERLAP = 1e-3
+    scoring.MIN_OVERLAP = 1e-3
     for name, shown in _SHOWN.items():
         hidden = [region.name for region in REGIONS if region.name not in shown]
         print(f"{name}: {summary(with_probes(whole, partial(without, regions=hidden)))}")

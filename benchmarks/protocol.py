@@ -10,14 +10,14 @@ import numpy as np
 from PIL import Image
 
 import thenar
-from thenar.comparing import AnyMethod
+from thenar.calibration.compare import AnyMethod
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Figures
-from thenar.labels import Label
-from thenar.matching import Hands
+from thenar.matching.scoring import Hands
+from thenar.support.labels import Label
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "person1_right_a.jpg"
-# From a photo, its own template and its own dice.
+# From a photo, its own template and its own rng.
 Alter = Callable[[Image.Image, thenar.Template, random.Random], Image.Image]
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 import thenar
 from protocol import embedded, with_probes
-from thenar.calibration.fitting import calibrate_study, log_ratios, pairs_of
 from thenar.calibration.likelihood import cllr, cllr_min
 from thenar.calibration.scales import shipped
+from thenar.evaluation.calibrate import calibrate_study, log_ratios, pairs_of
 from thenar.evaluation.study import Study
-from thenar.matching import Hands
-from thenar.template import without
+from thenar.matching.scoring import Hands
+from thenar.template.value import without
 
 STATED = (1e-2, 1e-3)
 

@@ -20,12 +20,12 @@ def main(folder: str, scratch: Path) -> None:
     def command(name: str) -> list[str]:
         return [sys.executable, "-m", "thenar", "index", folder, "--gallery", str(scratch / name)]
 
-    began, dice, recorded = time.monotonic(), random.Random(0), []
+    began, rng, recorded = time.monotonic(), random.Random(0), []
     subprocess.run(command("alone.db"), check=True)
     longest = 1.5 + (time.monotonic() - began) / 10
     for _ in range(20):
         with subprocess.Popen(command("killed.db"), stdout=subprocess.DEVNULL) as process:
-            time.sleep(dice.uniform(0.5, longest))
+            time.sleep(rng.uniform(0.5, longest))
             process.kill()
         recorded.append(len(contents(scratch / "killed.db")[3]))
     subprocess.run(command("killed.db"), check=True)

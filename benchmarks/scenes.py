@@ -10,7 +10,7 @@ from PIL import Image
 import thenar
 from protocol import figures, jpeg
 from thenar.evaluation.study import Study
-from thenar.geometry import Box
+from thenar.geometry.regions import Box
 from thenar_export.data import open_data
 
 _OPEN_PALMS = ("palm", "stop")
@@ -44,14 +44,14 @@ def real_scenes(data: Path, recognizer: thenar.Recognizer) -> None:
 
 
 def pasted(data: Path, recognizer: thenar.Recognizer) -> None:
-    study, dice = Study.embed(data / "eval" / "rough", recognizer, False), random.Random(0)
+    study, rng = Study.embed(data / "eval" / "rough", recognizer, False), random.Random(0)
     trial, empty = study.trial(), sorted((data / "eval" / "empty").glob("*.jpg"))
     templates, false = [*study.templates], 0
     for n in range(0, len(trial.probes), 2):
         scene, boxes = Image.open(empty[n // 2 % len(empty)]).convert("RGB").resize(_SCENE), {}
         for half, probe in enumerate(trial.probes[n : n + 2]):
-            x = half * _SCENE[0] // 2 + dice.randrange(_SCENE[0] // 2 - _PASTED)
-            boxes[probe] = (x, dice.randrange(_SCENE[1] - _PASTED), _PASTED, _PASTED)
+            x = half * _SCENE[0] // 2 + rng.randrange(_SCENE[0] // 2 - _PASTED)
+            boxes[probe] = (x, rng.randrange(_SCENE[1] - _PASTED), _PASTED, _PASTED)
             scene.paste(
                 Image.open(study.labels[probe].path).resize((_PASTED,) * 2), boxes[probe][:2]
             )
@@ -69,18 +69,18 @@ def pasted(data: Path, recognizer: thenar.Recognizer) -> None:
 
 def smallest(data: Path, recognizer: thenar.Recognizer) -> None:
     """Studio hands at any angle, eight to a 12-megapixel photo."""
-    paths, dice = sorted((data / "eval" / "studio").glob("*.jpg")), random.Random(0)
+    paths, rng = sorted((data / "eval" / "studio").glob("*.jpg")), random.Random(0)
     for size in (_SMALLEST, 96):
         found, false = [], 0
         for empty in sorted((data / "eval" / "empty").glob("*.jpg"))[::3]:
             scene, boxes = Image.open(empty).convert("RGB").resize(_LARGE), []
-            for n, path in enumerate(dice.sample(paths, 8)):
+            for n, path in enumerate(rng.sample(paths, 8)):
                 side = round(224 * size / max(recognizer.embed(path, hand=0).box[2:]))
                 hand = (
                     Image.open(path).convert("RGBA").resize((side, side), Image.Resampling.LANCZOS)
                 )
-                hand = hand.rotate(dice.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
-                boxes.append((500 * n + dice.randrange(300), dice.randrange(2800), *hand.size))
+                hand = hand.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
+                boxes.append((500 * n + rng.randrange(300), rng.randrange(2800), *hand.size))
                 scene.paste(hand, boxes[-1][:2], hand)
             hands = recognizer.embed_all(jpeg(scene))
             found += [bool(within(box, hands)) for box in boxes]

@@ -19,8 +19,8 @@ import numpy as np
 import thenar
 from meter import milliseconds, peak_megabytes
 from protocol import embedded
-from thenar.matching import part_scores
-from thenar.template import Maps, pack, unpack, unpack_opposite, without
+from thenar.matching.scoring import part_scores
+from thenar.template.value import Maps, pack, unpack, unpack_opposite, without
 
 SIZES = (10, 10_000, 100_000, 1_000_000)
 _DISTRACTORS = 20_000
@@ -34,16 +34,16 @@ def _sources(train: Path) -> list[thenar.Template]:
 
 def distractors(sources: list[thenar.Template], count: int) -> Iterator[thenar.Template]:
     (palms, digits), opposite = unpack(sources), unpack_opposite(sources)
-    dice, digit = np.random.default_rng(0), np.arange(5)
+    rng, digit = np.random.default_rng(0), np.arange(5)
     assert opposite is not None
     for _ in range(count):
-        (n, *others), slide = dice.integers(len(sources), size=6), dice.integers(-5, 6, 2)
+        (n, *others), slide = rng.integers(len(sources), size=6), rng.integers(-5, 6, 2)
         features, shown = (np.roll(part[n], slide, axis=(1, 2)) for part in palms[:2])
         pieces = Maps._make(part[others, digit] for part in digits)
         fields = ("kind", "side", "box", "blur", "keypoints", "model_id")
         yield pack(
             (Maps(features, shown.astype(bool), palms.baselines[n]), pieces),
-            source_sha256=dice.bytes(32).hex(),
+            source_sha256=rng.bytes(32).hex(),
             opposite=opposite[n].astype(np.float32),
             **{name: getattr(sources[n], name) for name in fields},
         )

@@ -20,21 +20,21 @@ def cut_out(photo: Image.Image) -> Image.Image:
     )
 
 
-def on_dark(photo: Image.Image, _: object, dice: random.Random) -> Image.Image:
+def on_dark(photo: Image.Image, _: object, rng: random.Random) -> Image.Image:
     hand = (
         cut_out(photo)
         .resize((900, 900))
-        .rotate(90 + dice.uniform(-15, 15), Image.Resampling.BILINEAR)
+        .rotate(90 + rng.uniform(-15, 15), Image.Resampling.BILINEAR)
     )
     scene = Image.new("RGB", (1200, 900), (14, 14, 16))
     scene.paste(hand, (150, 0), hand)
     return scene.convert("L").point(lambda level: level * 0.55)
 
 
-def small_in(scenes: list[Path], photo: Image.Image, _: object, dice: random.Random) -> Image.Image:
-    hand = cut_out(photo).rotate(dice.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
-    scene = Image.open(dice.choice(scenes)).convert("RGB").resize((960, 720))
-    scene.paste(hand, (dice.randrange(960 - hand.width), dice.randrange(720 - hand.height)), hand)
+def small_in(scenes: list[Path], photo: Image.Image, _: object, rng: random.Random) -> Image.Image:
+    hand = cut_out(photo).rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
+    scene = Image.open(rng.choice(scenes)).convert("RGB").resize((960, 720))
+    scene.paste(hand, (rng.randrange(960 - hand.width), rng.randrange(720 - hand.height)), hand)
     return scene
 
 

@@ -26,7 +26,7 @@ from meter import THENAR, milliseconds, peak_megabytes, watched
 from protocol import EXAMPLE, enlarged, jpeg
 from searching import search
 from serving import worker
-from thenar.allowance import cpu_allowance
+from thenar.support.cpus import cpu_allowance
 
 _ROUNDS, _PHONE = 3, (4000, 3000)
 _A, _B = EXAMPLE, EXAMPLE.with_name("person1_right_b.jpg")

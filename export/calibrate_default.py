@@ -14,12 +14,12 @@ from typing import get_args
 from PIL import Image
 
 import thenar
-from thenar.aligning import aligned
-from thenar.bundle import DEFAULT, Bundle
-from thenar.calibration.fitting import fit_strangers, pairs_of, partial_pairs
+from thenar.backends.region_pictures import aligned
 from thenar.calibration.scales import FILE, Calibration
+from thenar.evaluation.calibrate import fit_strangers, pairs_of, partial_pairs
 from thenar.evaluation.trial import Trial
-from thenar.matching import Hands
+from thenar.matching.scoring import Hands
+from thenar.model.bundle import DEFAULT, Bundle
 from thenar_export.data import open_data
 from thenar_export.data.labelled import Labelled
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import thenar
-from thenar.cli import main
-from thenar.template import Maps, pack
+from thenar.frontend.cli import main
+from thenar.template.value import Maps, pack
 
 # These tests are the CPU's. benchmarks/gpu checks a real GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

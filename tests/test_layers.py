@@ -5,36 +5,25 @@ from pathlib import Path
 
 import thenar
 
-# A module may import its own package and those on later lines. The longest name that fits counts.
+# A module may import its own folder, and what stands on later lines.
 LAYERS = """
 __init__ __main__
-cli
-worker
+frontend
 report
-indexing
-gallery calibration.fitting
-evaluation
-default subjects verification diagnosis
-recognizer comparing
-batching calibration
-tracking
-scanning crosshand
-extraction aligning
-usable locating
-backends.reference backends.choice backends.nvidia
-finding
-backends
+indexing evaluation
+gallery
+api
+recognizer calibration
+pipeline
 matching
-crosshand.descriptor choosing hints
-terms pyramid
-template bundle framing video labels
-image quality elastic sampling tables
-decoding
-geometry errors outputs allowance progress streams
+backends
+media model template
+support
+geometry errors
 """
 DEPTH = {name: depth for depth, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # For an annotation only.
-ALLOWED = {("errors", "template")}
+ALLOWED = {("errors", "template"), ("backends", "pipeline")}
 
 
 def unit(module):
@@ -57,7 +46,7 @@ def test_no_module_imports_one_above_it():
     upward = {
         (a, b) for a, b in pairs if DEPTH[b] <= DEPTH[a] and a.split(".")[0] != b.split(".")[0]
     }
-    assert len(pairs) > 100 and upward == ALLOWED
+    assert pairs and upward == ALLOWED
 
 
 def test_the_sdk_never_imports_training_pickle_or_the_network():

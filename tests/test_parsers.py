@@ -13,10 +13,10 @@ from PIL import Image
 
 import thenar
 from conftest import PALM, changed_somewhere
-from thenar.bundle import DEFAULT, MANIFEST, model_id
-from thenar.labels import read_labels
-from thenar.worker.methods import Methods
-from thenar.worker.protocol import serve
+from thenar.frontend.worker.methods import Methods
+from thenar.frontend.worker.protocol import serve
+from thenar.model.bundle import DEFAULT, MANIFEST, model_id
+from thenar.support.labels import read_labels
 
 
 @pytest.fixture(scope="module")

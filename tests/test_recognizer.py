@@ -13,8 +13,8 @@ from PIL import Image
 
 import thenar
 from conftest import BACK, PALM, SAME_HAND, SAME_PHOTO, STRANGER
-from thenar.allowance import cpu_allowance
-from thenar.bundle import DEFAULT, GRAPHS, Bundle
+from thenar.model.bundle import DEFAULT, GRAPHS, Bundle
+from thenar.support.cpus import cpu_allowance
 
 
 def test_one_bad_item_costs_only_itself(template):

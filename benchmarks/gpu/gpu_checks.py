@@ -16,7 +16,7 @@ from gpu_timings import Row, time_backend, time_sampler
 from thenar.backends import choice
 from thenar.backends.nvidia.driver import Gpu
 from thenar.errors import UnavailableError
-from thenar.verification import agreement
+from thenar.evaluation.parity import agreement
 
 _ROOT = Path(__file__).parents[2]
 _TORCH = "thenar_export.runtime:TorchRuntime"
@@ -124,10 +124,10 @@ def compare_tensorrt() -> Iterator[Row]:
 
 def _verifying(backend: str) -> list[str | Path]:
     program = f"""
-import thenar, thenar.verification
+import thenar, thenar.evaluation.parity
 thenar.backends.choice.RUNTIMES["torch"] = {_TORCH!r}
 recognizer = thenar.Recognizer(backend={backend!r})
-assert thenar.verification.agreement(recognizer).passed
+assert thenar.evaluation.parity.agreement(recognizer).passed
 print(recognizer.details)
 """
     return [sys.executable, "-c", program]

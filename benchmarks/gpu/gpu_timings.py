@@ -14,9 +14,9 @@ from thenar.backends.nvidia.backend import GpuBackend
 from thenar.backends.nvidia.driver import Gpu, Stream
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.reference import Reference
-from thenar.bundle import Bundle
-from thenar.finding import search_view
-from thenar.geometry import DIGIT_SIZE, DIGITS, PALM_SIZE
+from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
+from thenar.model.bundle import Bundle
+from thenar.pipeline.detect import search_view
 from thenar_export.networks.aligner import Aligner
 from thenar_export.networks.graphs import AlignerGraph
 from thenar_export.networks.model import Model

@@ -58,7 +58,7 @@ def _onnx(options: argparse.Namespace) -> None:
 def _nvidia(options: argparse.Namespace) -> None:
     from thenar.backends.choice import PRECISIONS
     from thenar.backends.nvidia.graphs import derive
-    from thenar.bundle import Bundle
+    from thenar.model.bundle import Bundle
 
     bundle = Bundle.open(options.model)
     options.out.mkdir(parents=True)

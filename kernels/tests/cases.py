@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry import (
+from thenar.geometry.regions import (
     KEYPOINTS,
     REGIONS,
     Floats,

@@ -20,10 +20,7 @@ from thenar.errors import (
 )
 
 if TYPE_CHECKING:
-    from thenar.batching import Outcome
-    from thenar.calibration.fitting import calibrate
-    from thenar.calibration.scales import Calibration
-    from thenar.default import (
+    from thenar.api import (
         embed,
         embed_all,
         embed_many,
@@ -32,14 +29,17 @@ if TYPE_CHECKING:
         match,
         score_matrix,
     )
+    from thenar.calibration.scales import Calibration
+    from thenar.evaluation.calibrate import calibrate
     from thenar.evaluation.measuring import Evaluation, evaluate
     from thenar.gallery.searching import Candidate
     from thenar.gallery.store import Gallery
     from thenar.indexing.running import index
-    from thenar.matching import Match
+    from thenar.matching.scoring import Match
+    from thenar.pipeline.batch import Outcome
+    from thenar.pipeline.track import Track, Video
     from thenar.recognizer import Recognizer
-    from thenar.template import Template
-    from thenar.tracking import Track, Video
+    from thenar.template.value import Template
 
 __version__ = "0.2.1"
 __all__ = [
@@ -79,18 +79,18 @@ __all__ = [
 ]
 # Imported on first use, since NumPy and OpenCV take most of a short program's time.
 _HOMES = {
-    "batching": "Outcome",
-    "calibration.fitting": "calibrate",
+    "pipeline.batch": "Outcome",
+    "evaluation.calibrate": "calibrate",
     "calibration.scales": "Calibration",
-    "default": "embed embed_all embed_many embed_palm embed_video match score_matrix",
+    "api": "embed embed_all embed_many embed_palm embed_video match score_matrix",
     "evaluation.measuring": "Evaluation evaluate",
     "gallery.searching": "Candidate",
     "gallery.store": "Gallery",
     "indexing.running": "index",
-    "matching": "Match",
+    "matching.scoring": "Match",
     "recognizer": "Recognizer",
-    "template": "Template",
-    "tracking": "Track Video",
+    "template.value": "Template",
+    "pipeline.track": "Track Video",
 }
 
 if not TYPE_CHECKING:

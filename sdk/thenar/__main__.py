@@ -1,3 +1,3 @@
-from thenar.cli import main
+from thenar.frontend.cli import main
 
 raise SystemExit(main())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from thenar.template import Template
+    from thenar.template.value import Template
 
 
 class ThenarError(Exception):

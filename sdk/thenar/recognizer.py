@@ -9,22 +9,22 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thenar.allowance import cpu_allowance
 from thenar.backends import Backend
 from thenar.backends.choice import open_backend
-from thenar.batching import Outcome, no_palm, outcomes, video_outcome
-from thenar.bundle import Bundle, Precision
-from thenar.choosing import choose
 from thenar.errors import ArgumentError, NoHandError, ThenarError, check_choice
-from thenar.extraction import extract_hand, extract_palm
-from thenar.geometry import Side
-from thenar.hints import checked_box, checked_keypoints
-from thenar.image import ImageSource, name_of
-from thenar.locating import confirm
-from thenar.scanning import Scanner
-from thenar.template import Template
-from thenar.tracking import Video, follow
-from thenar.video import SAMPLES_PER_SECOND
+from thenar.geometry.regions import Side
+from thenar.media.photo import ImageSource, name_of
+from thenar.media.video import SAMPLES_PER_SECOND
+from thenar.model.bundle import Bundle, Precision
+from thenar.pipeline.batch import Outcome, no_palm, outcomes, video_outcome
+from thenar.pipeline.embed import extract_hand, extract_palm
+from thenar.pipeline.extract import Scanner
+from thenar.pipeline.hints import checked_box, checked_keypoints
+from thenar.pipeline.keypoints import confirm
+from thenar.pipeline.select import choose
+from thenar.pipeline.track import Video, follow
+from thenar.support.cpus import cpu_allowance
+from thenar.template.value import Template
 
 
 class Recognizer:

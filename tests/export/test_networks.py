@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from thenar.geometry import REGIONS
-from thenar.outputs import Seen
+from thenar.geometry.regions import REGIONS
+from thenar.model.outputs import Seen
 from thenar_export.data.invented import drawn
 from thenar_export.data.staging import Viewpoint, stage
-from thenar_export.dice import Dice
 from thenar_export.drawing.photo import draw_photo
+from thenar_export.generator import Generator
 from thenar_export.networks.aligner import Aligner
 from thenar_export.networks.embedder import Described, Embedder, Embedding
 from thenar_export.pixels import lattice, sample
@@ -76,15 +76,15 @@ def test_how_the_four_losses_are_made_up():
 
 
 def test_keypoints_stay_on_their_skin_when_a_hand_is_staged():
-    dice = Dice(0)
-    (hands,) = drawn(4, Seen.RIGHT_PALM, 1, 0, dice)
+    rng = Generator(0)
+    (hands,) = drawn(4, Seen.RIGHT_PALM, 1, 0, rng)
     # Each pixel's colour is its own place, so a view shows where its skin came from.
-    places = torch.cat([lattice(320, dice.device).permute(2, 0, 1), torch.ones(1, 320, 320)])
+    places = torch.cat([lattice(320, rng.device).permute(2, 0, 1), torch.ones(1, 320, 320)])
     at = Viewpoint(
-        dice.normal(0.05, 4, 2), dice.normal(2, 4), torch.full((4,), 0.6), dice.chance(0.5, 4)
+        rng.normal(0.05, 4, 2), rng.normal(2, 4), torch.full((4,), 0.6), rng.chance(0.5, 4)
     )
     view = stage(
-        places.expand(4, -1, -1, -1), hands.keypoints, at, torch.zeros(4, 2, 200, 200), dice, 0.012
+        places.expand(4, -1, -1, -1), hands.keypoints, at, torch.zeros(4, 2, 200, 200), rng, 0.012
     )
     found = sample(view.pictures, view.keypoints[:, None])[:, :, 0].mT
     assert (found - hands.keypoints).norm(dim=-1).quantile(0.8) < 0.005

@@ -8,7 +8,7 @@ import torch
 
 import thenar
 from conftest import PALM, SAME_HAND, STRANGER
-from thenar.bundle import GRAPHS, Bundle
+from thenar.model.bundle import GRAPHS, Bundle
 from thenar_export.bundling.weights import load_from_bundle, sha256_of
 from thenar_export.cli import main
 from thenar_export.data.dataset import load_dataset

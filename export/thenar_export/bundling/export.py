@@ -10,10 +10,11 @@ from typing import Any
 
 import torch
 
-from thenar import bundle, template
 from thenar.backends import reference
 from thenar.backends.cpu import open_session
-from thenar.bundle import Precision
+from thenar.model import bundle
+from thenar.model.bundle import Precision
+from thenar.template import value as template
 from thenar_export.bundling.quantise import Feed, quantise
 from thenar_export.bundling.samples import Inputs, sample_inputs
 from thenar_export.bundling.tracing import to_onnx

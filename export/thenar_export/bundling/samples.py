@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from thenar.outputs import FINDER_SIZE, LOCALIZER_SIZE, Seen
+from thenar.model.outputs import FINDER_SIZE, LOCALIZER_SIZE, Seen
 from thenar_export.data.camera import photograph, relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.staging import Viewpoint, scenery, stage
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.networks.model import Model
 from thenar_export.pixels import grey, resize, to_bytes
 
@@ -17,17 +17,17 @@ Inputs = tuple[Tensor, ...]
 
 
 def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Inputs]:
-    dice, settings = Dice("samples"), model.recipe.embedder
+    rng, settings = Generator("samples"), model.recipe.embedder
     weights = dataset.hands.weight * (dataset.hands.seen == Seen.RIGHT_PALM)
-    hands = dataset.hands[dice.weighted(weights, count)]
-    order = dice.uniform(0, 1, count).argsort()
+    hands = dataset.hands[rng.weighted(weights, count)]
+    order = rng.uniform(0, 1, count).argsort()
 
     def views(size: int, turn: float, smallest: float) -> tuple[Tensor, Tensor]:
-        angle, radius = dice.uniform(-turn, turn, count), dice.uniform(smallest, 1, count)
-        at = Viewpoint(dice.normal(0.04, count, 2), angle, radius, dice.chance(0, count))
-        behind = scenery(dataset.backgrounds, count, size, 3, dice)
-        view = stage(resize(hands.pictures / 255, size), hands.keypoints, at, behind, dice, bend=0)
-        pictures = photograph(relight(view.pictures, dice), 0.5, dice)
+        angle, radius = rng.uniform(-turn, turn, count), rng.uniform(smallest, 1, count)
+        at = Viewpoint(rng.normal(0.04, count, 2), angle, radius, rng.chance(0, count))
+        behind = scenery(dataset.backgrounds, count, size, 3, rng)
+        view = stage(resize(hands.pictures / 255, size), hands.keypoints, at, behind, rng, bend=0)
+        pictures = photograph(relight(view.pictures, rng), 0.5, rng)
         return pictures[order], view.keypoints[order]
 
     def as_bytes(pictures: Tensor) -> Tensor:

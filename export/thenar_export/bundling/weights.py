@@ -8,7 +8,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
-from thenar.bundle import Bundle
+from thenar.model.bundle import Bundle
 from thenar_export.networks.model import Model
 from thenar_export.recipe import Recipe, TrainingError
 

@@ -7,39 +7,39 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.pixels import blur, grey, resize
 
 
-def relight(pictures: Tensor, dice: Dice) -> Tensor:
+def relight(pictures: Tensor, rng: Generator) -> Tensor:
     """Uneven light, exposure, tone curve and colour cast."""
     count, channels, size = pictures.shape[:3]
 
     def each(low: float, high: float) -> Tensor:
-        return dice.uniform(low, high, count, 1, 1, 1)
+        return rng.uniform(low, high, count, 1, 1, 1)
 
-    uneven = dice.field(count, 1, 3, size, size) * each(-0.15, 0.35).clamp(min=0)
-    shadow = (dice.field(count, 1, 4, size, size) * each(2, 10) - 3).sigmoid()
-    exposure = dice.normal(0.17, count, 1, 1, 1) - each(-4, 1.2).clamp(min=0)
-    cast = dice.normal(0.08, count, channels, 1, 1) * each(0, 2)
+    uneven = rng.field(count, 1, 3, size, size) * each(-0.15, 0.35).clamp(min=0)
+    shadow = (rng.field(count, 1, 4, size, size) * each(2, 10) - 3).sigmoid()
+    exposure = rng.normal(0.17, count, 1, 1, 1) - each(-4, 1.2).clamp(min=0)
+    cast = rng.normal(0.08, count, channels, 1, 1) * each(0, 2)
     lit = pictures * (uneven + exposure - shadow * each(-1.5, 0.6).clamp(min=0) + cast).exp()
-    saturation = each(0.4, 1.4) * dice.chance(0.85, count, 1, 1, 1)
+    saturation = each(0.4, 1.4) * rng.chance(0.85, count, 1, 1, 1)
     lit = torch.lerp(grey(lit), lit, saturation).clamp(1e-4, 1) ** each(-0.45, 0.4).exp()
     return lit + (0.6 - lit) * each(-0.8, 0.3).clamp(min=0)
 
 
-def photograph(pictures: Tensor, smallest: float, dice: Dice) -> Tensor:
+def photograph(pictures: Tensor, smallest: float, rng: Generator) -> Tensor:
     """Blur, noise, JPEG and fewer pixels: the last pictures keep only `smallest` of the size."""
     size, parts = pictures.shape[-1], pictures.chunk(6)
     taken = []
     for number, part in enumerate(parts):
-        count, harm = len(part), (number + dice.host.random()) / len(parts)
+        count, harm = len(part), (number + rng.host.random()) / len(parts)
         part = resize(part, max(8 * round(size * smallest**harm / 8), 16))
-        part = blur(part, dice.uniform(-0.6, 1, count).clamp(min=0))
-        sharpening = dice.uniform(-2, 1, count, 1, 1, 1).clamp(min=0)
+        part = blur(part, rng.uniform(-0.6, 1, count).clamp(min=0))
+        sharpening = rng.uniform(-2, 1, count, 1, 1, 1).clamp(min=0)
         part = part + sharpening * (part - blur(part, 1.0))
-        part = part + dice.normal(0.022, *part.shape) * dice.uniform(0, 1, count, 1, 1, 1) ** 2
-        part = _jpeg(part.clamp(0, 1), dice.uniform(-2.8, 0.3, count, 1, 1, 1, 1, 1).exp())
+        part = part + rng.normal(0.022, *part.shape) * rng.uniform(0, 1, count, 1, 1, 1) ** 2
+        part = _jpeg(part.clamp(0, 1), rng.uniform(-2.8, 0.3, count, 1, 1, 1, 1, 1).exp())
         taken.append(resize(part, size))
     return (torch.cat(taken).clamp(0, 1) * 255).round() / 255
 

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from thenar.framing import Frame
-from thenar.geometry import KEYPOINTS, inside
-from thenar.image import Photo, load
-from thenar.outputs import Seen
-from thenar.pyramid import Pyramid
+from thenar.backends.pyramid import Pyramid
+from thenar.geometry.frames import Frame
+from thenar.geometry.regions import KEYPOINTS, inside
+from thenar.media.photo import Photo, load
+from thenar.model.outputs import Seen
 from thenar_export.data import lab_data, open_data
 from thenar_export.data.hands import SIZE, Hands, join
 from thenar_export.data.labelled import Labelled

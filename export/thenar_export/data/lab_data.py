@@ -9,10 +9,10 @@ import numpy as np
 from scipy.io import loadmat
 
 from thenar import Recognizer, ThenarError
-from thenar.geometry import KEYPOINTS, PALM, Floats, Side, side_of
-from thenar.image import load
-from thenar.labels import SIDES, read_labels, visible_files
-from thenar.outputs import Seen
+from thenar.geometry.regions import KEYPOINTS, PALM, Floats, Side, side_of
+from thenar.media.photo import load
+from thenar.model.outputs import Seen
+from thenar.support.labels import SIDES, read_labels, visible_files
 from thenar_export.data.labelled import Labelled
 from thenar_export.recipe import TrainingError
 

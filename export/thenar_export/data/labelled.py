@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from thenar.geometry import Floats
-from thenar.outputs import Seen
+from thenar.geometry.regions import Floats
+from thenar.model.outputs import Seen
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from thenar.geometry import Floats, side_of
-from thenar.image import Photo, load
-from thenar.outputs import Seen
+from thenar.geometry.regions import Floats, side_of
+from thenar.media.photo import Photo, load
+from thenar.model.outputs import Seen
 from thenar_export.data.labelled import Labelled
 from thenar_export.drawing.skeleton import keypoints_of
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.pixels import constant, grey, heading, lattice, quarter_turn, resize, sample
 
 
@@ -30,16 +30,16 @@ class View(NamedTuple):
 
 
 def stage(
-    hands: Tensor, keypoints: Tensor, at: Viewpoint, scenery: Tensor, dice: Dice, bend: float
+    hands: Tensor, keypoints: Tensor, at: Viewpoint, scenery: Tensor, rng: Generator, bend: float
 ) -> View:
     """`hands` end in an alpha channel; `scenery` sets the views' size; `bend` warps the skin."""
     count, size = len(hands), scenery.shape[-1]
     up = heading(at.angle)
     right = quarter_turn(up) * (1 - 2 * at.mirrored[:, None].float())
-    squash = torch.eye(2, device=dice.device) + dice.normal(0.045, count, 2, 2)
+    squash = torch.eye(2, device=rng.device) + rng.normal(0.045, count, 2, 2)
     axes = torch.stack([right, -up], dim=1) * at.radius[:, None, None] @ squash
-    tilt = dice.normal(0.07, count, 2, 1)
-    warp = sum(dice.field(count, 2, cells, 48, 48) * bend * 4 / cells for cells in (4, 9))
+    tilt = rng.normal(0.07, count, 2, 1)
+    warp = sum(rng.field(count, 2, cells, 48, 48) * bend * 4 / cells for cells in (4, 9))
     assert isinstance(warp, Tensor)
 
     def warp_at(points: Tensor) -> Tensor:
@@ -47,7 +47,7 @@ def stage(
 
     # The map is smooth, so it is worked out on a coarse grid and enlarged.
     coarse = size // 2
-    flat = (lattice(coarse, dice.device).flatten(0, 1) - at.centre[:, None]) @ _inverse(axes)
+    flat = (lattice(coarse, rng.device).flatten(0, 1) - at.centre[:, None]) @ _inverse(axes)
     source = flat / (1 - _dot(flat, tilt)).clamp(min=0.2)
     source = resize((source + warp_at(source)).mT.unflatten(2, (coarse, coarse)), size)
     unbent = keypoints - warp_at(keypoints - warp_at(keypoints))
@@ -58,76 +58,74 @@ def stage(
     x, y = source[:, :1], source[:, 1:]
     distance = torch.hypot(x, y)
     # A real photo keeps none, some or all of its own background; a drawing has none.
-    kept = torch.where(dice.chance(0.5, count, 1, 1, 1), -1, dice.uniform(0.9, 1.6, count, 1, 1, 1))
+    kept = torch.where(rng.chance(0.5, count, 1, 1, 1), -1, rng.uniform(0.9, 1.6, count, 1, 1, 1))
     alpha = torch.maximum(shown[:, -1:], ((kept - distance) * 6).clamp(0, 1))
-    alpha = alpha * (y < dice.uniform(0.45, 3, count, 1, 1, 1)) * (distance < 2.2)
+    alpha = alpha * (y < rng.uniform(0.45, 3, count, 1, 1, 1)) * (distance < 2.2)
     pictures = torch.lerp(scenery, shown[:, :-1], alpha)
 
     def within_edge(nearest: float, farthest: float) -> Tensor:
-        normal = heading(dice.uniform(0, 2 * math.pi, count))[..., None, None]
-        return x * normal[:, :1] + y * normal[:, 1:] < dice.uniform(
+        normal = heading(rng.uniform(0, 2 * math.pi, count))[..., None, None]
+        return x * normal[:, :1] + y * normal[:, 1:] < rng.uniform(
             nearest, farthest, count, 1, 1, 1
         )
 
     in_frame = within_edge(0.3, 2.2) & within_edge(0.6, 2.5)
-    covered = _covers(source, dice)
+    covered = _covers(source, rng)
     # Another picture, or a flat patch of any colour, the hand's own included.
-    level = dice.uniform(-0.3, 1.3, count, 1, 1, 1).clamp(0, 1)
+    level = rng.uniform(-0.3, 1.3, count, 1, 1, 1).clamp(0, 1)
     own = hands[:, :-1, hands.shape[2] * 2 // 3, hands.shape[3] // 2, None, None]
-    flat = torch.where(dice.chance(0.25, count, 1, 1, 1), own, level)
-    cover = torch.where(dice.chance(0.3, count, 1, 1, 1), flat, scenery.roll(1, dims=0))
+    flat = torch.where(rng.chance(0.25, count, 1, 1, 1), own, level)
+    cover = torch.where(rng.chance(0.3, count, 1, 1, 1), flat, scenery.roll(1, dims=0))
     pictures = torch.where(covered, cover, pictures)
     return View(pictures, keypoints, in_frame, ~covered & (alpha > 0.5), covered)
 
 
-def _covers(places: Tensor, dice: Dice) -> Tensor:
+def _covers(places: Tensor, rng: Generator) -> Tensor:
     """Ovals and boxes in the hand's frame: some anywhere, and some over the whole palm."""
     count = len(places)
-    on_palm = dice.chance(0.45, count, 1, 1, 1)
-    middle = constant((0.02, 0.38), dice.device)[:, None, None] + dice.normal(0.05, count, 2, 1, 1)
-    offset = places - torch.where(on_palm, middle, dice.normal(0.35, count, 2, 1, 1))
-    along = heading(dice.uniform(0, math.pi, count) * dice.chance(0.5, count))[..., None, None]
+    on_palm = rng.chance(0.45, count, 1, 1, 1)
+    middle = constant((0.02, 0.38), rng.device)[:, None, None] + rng.normal(0.05, count, 2, 1, 1)
+    offset = places - torch.where(on_palm, middle, rng.normal(0.35, count, 2, 1, 1))
+    along = heading(rng.uniform(0, math.pi, count) * rng.chance(0.5, count))[..., None, None]
     turned = torch.stack([(offset * along).sum(1), (offset.flip(1) * along).diff(dim=1)[:, 0]], 1)
     large, small = (
-        dice.uniform(0.34, 0.56, count, 2, 1, 1),
-        dice.uniform(0.08, 0.42, count, 2, 1, 1),
+        rng.uniform(0.34, 0.56, count, 2, 1, 1),
+        rng.uniform(0.08, 0.42, count, 2, 1, 1),
     )
     shape = (turned / torch.where(on_palm, large, small)).abs() + 1e-3
-    inside = (shape ** dice.uniform(0.4, 2.6, count, 1, 1, 1).exp()).sum(dim=1, keepdim=True) < 1
-    return inside & dice.chance(0.27, count, 1, 1, 1)
+    inside = (shape ** rng.uniform(0.4, 2.6, count, 1, 1, 1).exp()).sum(dim=1, keepdim=True) < 1
+    return inside & rng.chance(0.27, count, 1, 1, 1)
 
 
-def scenery(backgrounds: Tensor, count: int, size: int, channels: int, dice: Dice) -> Tensor:
+def scenery(backgrounds: Tensor, count: int, size: int, channels: int, rng: Generator) -> Tensor:
     """Parts of real scenes, plain walls from black to white, and abstract clutter."""
 
     def some(probability: float) -> Tensor:
-        return dice.chance(probability, count, 1, 1, 1)
+        return rng.chance(probability, count, 1, 1, 1)
 
-    level = dice.uniform(-0.25, 1.35, count, 1, 1, 1).clamp(0, 1)
-    tint = dice.normal(0.15, count, channels, 1, 1) * some(0.4)
-    plain = level + tint + 0.04 * dice.field(count, 1, 3, size, size) * some(0.6)
-    blotches = dice.field(count, channels, dice.host.choice([4, 8, 16, 32]), size, size)
-    clutter = (blotches * dice.uniform(0.3, 6, count, 1, 1, 1)).sigmoid()
-    clutter = torch.lerp(grey(clutter), clutter, dice.uniform(0, 1, count, 1, 1, 1))
-    noise = 0.5 + dice.normal(0.3, 1, channels, size, size)
+    level = rng.uniform(-0.25, 1.35, count, 1, 1, 1).clamp(0, 1)
+    tint = rng.normal(0.15, count, channels, 1, 1) * some(0.4)
+    plain = level + tint + 0.04 * rng.field(count, 1, 3, size, size) * some(0.6)
+    blotches = rng.field(count, channels, rng.host.choice([4, 8, 16, 32]), size, size)
+    clutter = (blotches * rng.uniform(0.3, 6, count, 1, 1, 1)).sigmoid()
+    clutter = torch.lerp(grey(clutter), clutter, rng.uniform(0, 1, count, 1, 1, 1))
+    noise = 0.5 + rng.normal(0.3, 1, channels, size, size)
     busy = torch.where(some(0.1), noise, clutter)
     if len(backgrounds):
         # The first few are the only ones that are not rooms, so they are shown more often.
-        chosen = (dice.uniform(0, 1, count) ** 2 * (len(backgrounds) - 1)).round().long()
+        chosen = (rng.uniform(0, 1, count) ** 2 * (len(backgrounds) - 1)).round().long()
         scenes = backgrounds[chosen] / 255
-        up = heading(dice.uniform(0, 2 * math.pi, count) * dice.chance(0.5, count))
+        up = heading(rng.uniform(0, 2 * math.pi, count) * rng.chance(0.5, count))
         axes = (
-            torch.stack([quarter_turn(up), -up], dim=1) * dice.uniform(-2.1, 0.3, count, 1, 1).exp()
+            torch.stack([quarter_turn(up), -up], dim=1) * rng.uniform(-2.1, 0.3, count, 1, 1).exp()
         )
-        points = lattice(size, dice.device) @ axes[:, None] + dice.uniform(
-            -0.6, 0.6, count, 1, 1, 2
-        )
+        points = lattice(size, rng.device) @ axes[:, None] + rng.uniform(-0.6, 0.6, count, 1, 1, 2)
         scenes = sample(grey(scenes) if channels == 1 else scenes, points, "reflection")
-        scenes = scenes * dice.normal(0.15, count, channels, 1, 1).exp()
+        scenes = scenes * rng.normal(0.15, count, channels, 1, 1).exp()
         busy = torch.where(some(0.85), scenes, busy)
     if channels == 3:
         # Wood, sand and fur have the colour of skin.
-        skin = constant((1.25, 0.92, 0.75), dice.device)[:, None, None]
+        skin = constant((1.25, 0.92, 0.75), rng.device)[:, None, None]
         busy = torch.where(some(0.2), grey(busy) * skin, busy)
     return torch.where(some(0.3), plain, busy).clamp(0, 1)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.pixels import constant, heading, quarter_turn
 
 # fmt: off
@@ -32,26 +32,26 @@ def digits_of(joints: Tensor) -> Tensor:
     return joints[:, 1:].unflatten(1, (5, 4))
 
 
-def random_skeletons(dice: Dice, count: int) -> Tensor:
-    joints = constant(_AVERAGE, dice.device) + dice.normal(0.006, count, 21, 2)
-    joints[..., 0] *= 1 + dice.normal(0.055, count, 1)
+def random_skeletons(rng: Generator, count: int) -> Tensor:
+    joints = constant(_AVERAGE, rng.device) + rng.normal(0.006, count, 21, 2)
+    joints[..., 0] *= 1 + rng.normal(0.055, count, 1)
     digits = digits_of(joints)
-    lengths = 1 + dice.normal(0.035, count, 1, 1, 1) + dice.normal(0.025, count, 5, 1, 1)
+    lengths = 1 + rng.normal(0.035, count, 1, 1, 1) + rng.normal(0.025, count, 5, 1, 1)
     digits = digits[:, :, :1] + (digits - digits[:, :, :1]) * lengths
     return torch.cat([joints[:, :1], digits.flatten(1, 2)], dim=1)
 
 
-def random_poses(joints: Tensor, dice: Dice) -> Tensor:
+def random_poses(joints: Tensor, rng: Generator) -> Tensor:
     """The same hands, anywhere from closed to spread, with slightly bent digits."""
     count, digits = len(joints), digits_of(joints)
-    spread = dice.uniform(-0.35, 1, count, 1) + dice.normal(0.12, count, 5)
-    spread[:, 0] = 0.5 * spread[:, 1] + dice.uniform(0, 0.65, count)
+    spread = rng.uniform(-0.35, 1, count, 1) + rng.normal(0.12, count, 5)
+    spread[:, 0] = 0.5 * spread[:, 1] + rng.uniform(0, 0.65, count)
     spread = spread.clamp(0, 1.15)
-    closed, wide = constant(_CLOSED, dice.device), constant(_SPREAD, dice.device)
-    angles = torch.lerp(closed, wide, spread)[..., None] + dice.normal(0.02, count, 5, 3)
+    closed, wide = constant(_CLOSED, rng.device), constant(_SPREAD, rng.device)
+    angles = torch.lerp(closed, wide, spread)[..., None] + rng.normal(0.02, count, 5, 3)
     angles[:, 0, 0] = 0.42 + 0.42 * spread[:, 0]
-    angles[:, 0, 2] += dice.uniform(-0.2, 0.45, count)
-    lengths = digits.diff(dim=2).norm(dim=-1) * dice.uniform(0.93, 1.02, count, 5, 3)
+    angles[:, 0, 2] += rng.uniform(-0.2, 0.45, count)
+    lengths = digits.diff(dim=2).norm(dim=-1) * rng.uniform(0.93, 1.02, count, 5, 3)
     roots = digits[:, :, :1].clone()
     roots[..., 0] *= 0.96 + 0.08 * spread[:, 1:].mean(dim=1)[:, None, None]
     reach = (heading(angles) * lengths[..., None]).cumsum(dim=2)

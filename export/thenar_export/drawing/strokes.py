@@ -6,18 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.pixels import blur, heading, quarter_turn
 
 _STEPS = 128
 
 
-def ink(curves: Tensor, depth: Tensor, width: float, size: int, dice: Dice) -> Tensor:
+def ink(curves: Tensor, depth: Tensor, width: float, size: int, rng: Generator) -> Tensor:
     """Draw cubic Bezier curves (hands, curves, 4, 2), each peaking at about its depth."""
     hands, count = curves.shape[:2]
     t = torch.linspace(0, 1, _STEPS, device=curves.device)[:, None]
     basis = torch.cat([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], dim=1)
-    wander = F.interpolate(dice.normal(1, hands, count * 3, 12), _STEPS, mode="linear")
+    wander = F.interpolate(rng.normal(1, hands, count * 3, 12), _STEPS, mode="linear")
     wander = wander.view(hands, count, 3, _STEPS).mT
     length = (curves[:, :, 3] - curves[:, :, 0]).norm(dim=-1)[..., None]
     points = basis @ curves + 0.008 * length[..., None] * wander[..., :2]
@@ -42,7 +42,7 @@ def arcs(middles: Tensor, halves: Tensor, bend: Tensor) -> Tensor:
     return torch.stack([middles + offset for offset in offsets], dim=-2)
 
 
-def scattered(middles: Tensor, angles: Tensor, longest: float, dice: Dice) -> Tensor:
+def scattered(middles: Tensor, angles: Tensor, longest: float, rng: Generator) -> Tensor:
     """Arcs of random length and bend."""
-    lengths = dice.uniform(0.2 * longest, longest, *angles.shape, 1)
-    return arcs(middles, heading(angles) * lengths / 2, dice.normal(0.15, *angles.shape))
+    lengths = rng.uniform(0.2 * longest, longest, *angles.shape, 1)
+    return arcs(middles, heading(angles) * lengths / 2, rng.normal(0.15, *angles.shape))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from thenar.geometry import DIGIT_SIZE, DIGITS, PALM_SIZE, REGIONS, spline_weights
+from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE, REGIONS, spline_weights
 from thenar_export.pixels import sample
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from thenar.geometry import DIGIT_SIZE, DIGITS, PALM_SIZE
+from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
 from thenar_export.networks.heads import TRUNK_STRIDE, Baseline, Lines, em_conv, em_fc
 from thenar_export.networks.resnet import ImageNetScale, ResNet
 from thenar_export.recipe import EmbedderStage, TrainingError

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from thenar.outputs import Found
+from thenar.model.outputs import Found
 from thenar_export.networks.resnet import ImageNetScale, ResNet
 from thenar_export.recipe import Stage, TrainingError
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from thenar.bundle import GRAPHS
-from thenar.outputs import Seen
+from thenar.model.bundle import GRAPHS
+from thenar.model.outputs import Seen
 from thenar_export.networks.model import Model
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from thenar.geometry import KEYPOINTS
-from thenar.outputs import LOCALIZER_SIZE, Seen
+from thenar.geometry.regions import KEYPOINTS
+from thenar.model.outputs import LOCALIZER_SIZE, Seen
 from thenar_export.networks.resnet import ImageNetScale, ResNet
 from thenar_export.pixels import lattice
 from thenar_export.recipe import LocalizerStage

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from thenar.crosshand.descriptor import CELLS_ACROSS
-from thenar.geometry import DIGIT_SIZE, DIGITS, PALM_SIZE
+from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
+from thenar.matching.opposite import CELLS_ACROSS
 from thenar_export.networks.resnet import ResNet
 from thenar_export.pixels import blur, gaussian, grey
 from thenar_export.recipe import OppositeStage
@@ -97,7 +97,7 @@ class Creases(nn.Module):
 
 
 class KumarWang(nn.Module):
-    """The left-to-right paper's CNN, up to its first dense layer. Its lesson adds the second."""
+    """The left-to-right paper's CNN, up to its first dense layer. Its stage adds the second."""
 
     WIDTH = 256
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from thenar.elastic import Plan, elastic_product, plan, tiles_of
+from thenar.matching.elastic import Plan, elastic_product, plan, tiles_of
 
 _SHARPNESS = 22.0
 
 
 def elastic_terms(maps: Tensor, shown: Tensor) -> Tensor:
-    """Compare the first half of a batch with the second, as `thenar.matching` does.
+    """Compare the first half of a batch with the second, as `thenar.matching.scoring` does.
 
     Maps are (n, regions, channels, rows, columns) and `shown` (n, regions, 1, rows, columns).
     Gives (4, regions, n / 2, n / 2): elastic product, plain product and each side's energy.

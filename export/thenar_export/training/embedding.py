@@ -1,4 +1,4 @@
-"""The embedder's lesson: two views of each hand in a batch, aligned, embedded and compared."""
+"""The embedder's stage: two views of each hand in a batch, aligned, embedded and compared."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,27 +7,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from thenar.geometry import DIGIT_SIZE, DIGITS, KEYPOINTS, PALM_SIZE, REGIONS
-from thenar.outputs import LOCALIZER_SIZE, Seen
+from thenar.geometry.regions import DIGIT_SIZE, DIGITS, KEYPOINTS, PALM_SIZE, REGIONS
+from thenar.model.outputs import LOCALIZER_SIZE, Seen
 from thenar_export.data.camera import photograph, relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.flexing import flex
 from thenar_export.data.hands import Hands, join
 from thenar_export.data.invented import drawn, reposed
 from thenar_export.data.staging import View, Viewpoint, scenery, stage
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.networks.embedder import Described, Embedding
 from thenar_export.networks.model import Model
 from thenar_export.pixels import grey, resize
 from thenar_export.recipe import TrainingError
 from thenar_export.training.elastic_loss import baseline_loss, elastic_loss, elastic_terms
-from thenar_export.training.lesson import Lesson, mixed_precision
 from thenar_export.training.losses import IdentityLoss, keypoint_loss
+from thenar_export.training.stage import TrainingStage, mixed_precision
 
 _DRAWN_SHARE = 0.3
 
 
-class EmbedderLesson(Lesson):
+class EmbedderTraining(TrainingStage):
     def __init__(self, model: Model, dataset: Dataset) -> None:
         super().__init__(model, dataset, "embedder")
         self.settings = model.recipe.embedder
@@ -55,39 +55,39 @@ class EmbedderLesson(Lesson):
             {"params": last_layer, "lr": self.model.recipe.localizer.learning_rate},
         ]
 
-    def begin_epoch(self, epoch: int, dice: Dice) -> None:
+    def begin_epoch(self, epoch: int, rng: Generator) -> None:
         self.epoch, count = epoch, self.settings.drawn
         self.end_to_end = (
             self.settings.keypoints == "localizer" and epoch > self.settings.unfreeze_after
         )
         self.model.localizer.eval().requires_grad_(False).head.requires_grad_(self.end_to_end)
         weight = self.real.weight.sum() * _DRAWN_SHARE / (1 - _DRAWN_SHARE) / max(count, 1)
-        invented = drawn(count, Seen.RIGHT_PALM, 3, self.identities, dice)
+        invented = drawn(count, Seen.RIGHT_PALM, 3, self.identities, rng)
         invented = [replace(part, weight=part.weight * weight) for part in invented]
-        moved = reposed(self.real, self.real.weight**2, count, dice)
+        moved = reposed(self.real, self.real.weight**2, count, rng)
         self.hands = join([self.real, *moved, *invented])
         self.by_identity = self.hands.identity.argsort(stable=True)
         self.photos = self.hands.identity.bincount()
-        self.weights = torch.zeros(len(self.photos), device=dice.device)
+        self.weights = torch.zeros(len(self.photos), device=rng.device)
         self.weights.scatter_reduce_(0, self.hands.identity, self.hands.weight, "amax")
 
-    def losses(self, dice: Dice) -> dict[str, Tensor]:
-        hands = self._pairs(dice)
-        view = self._show(hands, dice)
+    def losses(self, rng: Generator) -> dict[str, Tensor]:
+        hands = self._pairs(rng)
+        view = self._show(hands, rng)
         losses = {}
         if self.settings.keypoints == "localizer":
             crops = resize(view.pictures * view.in_frame, LOCALIZER_SIZE).expand(-1, 3, -1, -1)
-            with mixed_precision(dice.device):
+            with mixed_precision(rng.device):
                 keypoints, _ = self.model.localizer(crops)
             if self.end_to_end:
                 losses["keypoints"] = keypoint_loss(keypoints, view.keypoints).mean()
         else:
-            keypoints = _misplaced(view.keypoints, dice)
+            keypoints = _misplaced(view.keypoints, rng)
         layers = torch.cat([view.pictures, view.uncovered], dim=1)
         palms, digits = self.model.aligner(layers, keypoints)
         if self.settings.loss == "elastic" and self.settings.degrade:
-            palms, digits = _as_other_hands(palms, digits, dice)
-        with mixed_precision(dice.device):
+            palms, digits = _as_other_hands(palms, digits, rng)
+        with mixed_precision(rng.device):
             described = self.model.embedder(palms[:, :-1], digits[:, :, :-1])
         embedding = Embedding(*(Described(*(part.float() for part in d)) for d in described))
 
@@ -107,38 +107,38 @@ class EmbedderLesson(Lesson):
             losses["elastic"] = elastic_loss(*terms)
         return losses
 
-    def _pairs(self, dice: Dice) -> Hands:
+    def _pairs(self, rng: Generator) -> Hands:
         """Distinct hands, then the same hands again, in another photo wherever there is one."""
         count = min(self.settings.batch // 2, len(self.photos))
-        chosen = dice.weighted(self.weights, count, repeats=False)
+        chosen = rng.weighted(self.weights, count, repeats=False)
         photos, start = self.photos[chosen], (self.photos.cumsum(0) - self.photos)[chosen]
-        first = dice.indices(2**30, count) % photos
-        second = (first + 1 + dice.indices(2**30, count) % (photos - 1).clamp(min=1)) % photos
+        first = rng.indices(2**30, count) % photos
+        second = (first + 1 + rng.indices(2**30, count) % (photos - 1).clamp(min=1)) % photos
         return self.hands[self.by_identity[torch.cat([start + first, start + second])]]
 
-    def _show(self, hands: Hands, dice: Dice) -> View:
+    def _show(self, hands: Hands, rng: Generator) -> View:
         count, size, degrade = len(hands), self.settings.crop_size, self.settings.degrade
         pictures = hands.pictures / 255
         if self.settings.grey:
             pictures = torch.cat([grey(pictures[:, :3]), pictures[:, 3:]], dim=1)
         at = Viewpoint(
-            dice.normal(0.03, count, 2),
-            dice.normal(0.3 if degrade else 0.1, count),
-            dice.uniform(0.88, 1.02, count),
-            dice.chance(0, count),
+            rng.normal(0.03, count, 2),
+            rng.normal(0.3 if degrade else 0.1, count),
+            rng.uniform(0.88, 1.02, count),
+            rng.chance(0, count),
         )
-        behind = scenery(self.dataset.backgrounds, count, size, pictures.shape[1] - 1, dice)
-        pictures = flex(pictures, dice) if degrade else pictures
-        view = stage(pictures, hands.keypoints, at, behind, dice, bend=0.011 * degrade)
+        behind = scenery(self.dataset.backgrounds, count, size, pictures.shape[1] - 1, rng)
+        pictures = flex(pictures, rng) if degrade else pictures
+        view = stage(pictures, hands.keypoints, at, behind, rng, bend=0.011 * degrade)
         # A few views show no hand at all, so that the skin heads learn to refuse those too.
-        empty = dice.chance(0.06, count, 1, 1, 1)
-        pictures = relight(torch.where(empty, behind, view.pictures), dice)
+        empty = rng.chance(0.06, count, 1, 1, 1)
+        pictures = relight(torch.where(empty, behind, view.pictures), rng)
         if degrade:
             # References tend to be better photos than probes. Rolling unpairs their qualities.
             references, probes = pictures.chunk(2)
-            turn = dice.host.randrange(len(probes))
-            probes = photograph(probes.roll(turn, 0), 0.27, dice).roll(-turn, 0)
-            pictures = torch.cat([photograph(references, 0.5, dice), probes])
+            turn = rng.host.randrange(len(probes))
+            probes = photograph(probes.roll(turn, 0), 0.27, rng).roll(-turn, 0)
+            pictures = torch.cat([photograph(references, 0.5, rng), probes])
         return view._replace(pictures=pictures, uncovered=view.uncovered & ~empty)
 
     def _example(self) -> Embedding:
@@ -149,21 +149,21 @@ class EmbedderLesson(Lesson):
         return example
 
 
-def _misplaced(keypoints: Tensor, dice: Dice) -> Tensor:
+def _misplaced(keypoints: Tensor, rng: Generator) -> Tensor:
     """As a localizer errs: each region slides as a whole, and each point a little by itself."""
     count = len(keypoints)
-    error = dice.normal(0.006, count, KEYPOINTS, 2)
+    error = rng.normal(0.006, count, KEYPOINTS, 2)
     error[:, REGIONS[0].points] *= 2.2
     for region in REGIONS:
-        error[:, region.points] += dice.normal(0.008, count, 1, 2)
-    return keypoints + error * dice.uniform(0.4, 1.5, count, 1, 1)
+        error[:, region.points] += rng.normal(0.008, count, 1, 2)
+    return keypoints + error * rng.uniform(0.4, 1.5, count, 1, 1)
 
 
-def _as_other_hands(palms: Tensor, digits: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+def _as_other_hands(palms: Tensor, digits: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
     """Mirroring or turning both views of a hand makes new skin to learn from."""
 
     def some(probability: float, *shape: int) -> Tensor:
-        return dice.chance(probability, len(palms) // 2).repeat(2).view(-1, *shape)
+        return rng.chance(probability, len(palms) // 2).repeat(2).view(-1, *shape)
 
     palms = torch.where(some(0.15, 1, 1, 1), palms.flip(-1), palms)
     palms = torch.where(some(0.1, 1, 1, 1), palms.mT, palms)

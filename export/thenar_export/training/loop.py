@@ -1,4 +1,4 @@
-"""Runs one lesson, with a checkpoint after every epoch."""
+"""Runs one stage, with a checkpoint after every epoch."""
 
 import logging
 import math
@@ -8,20 +8,20 @@ from typing import Any
 import torch
 from tqdm import trange
 
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.recipe import Stage, TrainingError
-from thenar_export.training.lesson import Lesson
+from thenar_export.training.stage import TrainingStage
 
 _log = logging.getLogger(__name__)
 
 
-def fit(lesson: Lesson, checkpoint: Path, device: torch.device) -> None:
+def fit(stage: TrainingStage, checkpoint: Path, device: torch.device) -> None:
     """Each epoch has its own seed, so a resumed run goes on as if it had never stopped."""
-    recipe, done = lesson.recipe, 0
-    steps = recipe.steps or math.ceil(len(lesson.dataset.hands) / recipe.batch)
-    lesson.to(device)
+    recipe, done = stage.recipe, 0
+    steps = recipe.steps or math.ceil(len(stage.dataset.hands) / recipe.batch)
+    stage.to(device)
     optimizer = torch.optim.AdamW(
-        lesson.parameter_groups(),
+        stage.parameter_groups(),
         recipe.learning_rate,
         weight_decay=recipe.weight_decay,
         fused=True,
@@ -29,18 +29,18 @@ def fit(lesson: Lesson, checkpoint: Path, device: torch.device) -> None:
     rates = [group["lr"] for group in optimizer.param_groups]
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
-        lesson.load_state_dict(saved["lesson"])
+        stage.load_state_dict(saved["stage"])
         optimizer.load_state_dict(saved["optimizer"])
         done = saved["epoch"]
     for epoch in range(done + 1, recipe.epochs + 1):
-        dice = Dice(f"{lesson.model.recipe.seed} {lesson.name} {epoch}", device)
-        lesson.train().begin_epoch(epoch, dice)
-        title, totals = f"{lesson.name} {epoch}/{recipe.epochs}", torch.zeros((), device=device)
+        rng = Generator(f"{stage.model.recipe.seed} {stage.name} {epoch}", device)
+        stage.train().begin_epoch(epoch, rng)
+        title, totals = f"{stage.name} {epoch}/{recipe.epochs}", torch.zeros((), device=device)
         for step in trange(steps, desc=title, leave=False, disable=None):
             pace = _pace(recipe, (epoch - 1 + (step + 1) / steps) / recipe.epochs)
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * pace
-            losses = lesson.losses(dice)
+            losses = stage.losses(rng)
             values = torch.stack(list(losses.values()))
             optimizer.zero_grad()
             torch.autograd.backward(values.sum())
@@ -50,7 +50,7 @@ def fit(lesson: Lesson, checkpoint: Path, device: torch.device) -> None:
             raise TrainingError(f"{title}: the loss is not finite; lower the learning rate")
         means = zip(losses, (totals / steps).tolist(), strict=True)
         _log.info("%s: %s", title, ", ".join(f"{name} {mean:.4f}" for name, mean in means))
-        state = {"lesson": lesson.state_dict(), "optimizer": optimizer.state_dict(), "epoch": epoch}
+        state = {"stage": stage.state_dict(), "optimizer": optimizer.state_dict(), "epoch": epoch}
         save_whole(state, checkpoint)
 
 

@@ -6,18 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from thenar.geometry import PALM_SIZE
-from thenar.outputs import Seen
+from thenar.geometry.regions import PALM_SIZE
+from thenar.model.outputs import Seen
 from thenar_export.data.camera import relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.hands import Hands, join
 from thenar_export.data.invented import drawn
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.networks.model import Model
 from thenar_export.networks.opposite import NUISANCES, Creases, KumarWang
 from thenar_export.pixels import blur, grey, lattice, quarter_turn, sample
 from thenar_export.recipe import TrainingError
-from thenar_export.training.lesson import Lesson, mixed_precision
+from thenar_export.training.stage import TrainingStage, mixed_precision
 
 Regions = tuple[Tensor, Tensor]
 
@@ -26,13 +26,13 @@ _SHRINKAGE = 0.5
 
 
 @torch.no_grad()
-def fit_creases(model: Model, dataset: Dataset, dice: Dice) -> None:
+def fit_creases(model: Model, dataset: Dataset, rng: Generator) -> None:
     """In closed form: a few hundred pairs are too few to train the ImageNet trunk itself."""
     network, settings = model.opposite, model.recipe.opposite
     assert isinstance(network, Creases) and settings
     network.eval()
     real = [_regions(model, dataset.hands[side]) for side in _pairs(dataset).T]
-    made = drawn(settings.drawn, Seen.RIGHT_PALM, 2, 0, dice, both_hands=True)
+    made = drawn(settings.drawn, Seen.RIGHT_PALM, 2, 0, rng, both_hands=True)
     invented = [_regions(model, join(made[n::2])) for n in range(2)] if made else real
     palms, digits = (torch.cat(parts) for parts in zip(*real, strict=True))
 
@@ -41,7 +41,7 @@ def fit_creases(model: Model, dataset: Dataset, dice: Dice) -> None:
 
     # Each photo is lit anew, so that a pair shares no more than the hands do.
     first, second = (
-        torch.cat([coarse(_relit(torch.cat([a[0], b[0]]), dice)) for _ in range(settings.epochs)])
+        torch.cat([coarse(_relit(torch.cat([a[0], b[0]]), rng)) for _ in range(settings.epochs)])
         for a, b in zip(real, invented, strict=True)
     )
     plain = coarse(palms)
@@ -52,7 +52,7 @@ def fit_creases(model: Model, dataset: Dataset, dice: Dice) -> None:
     network.projection.copy_(channels[-len(network.projection) :, :, None, None])
 
     sources = palms, palms, invented[0][0]
-    cameras = [_other_camera(sources[n % len(sources)], dice) for n in range(_CAMERAS)]
+    cameras = [_other_camera(sources[n % len(sources)], rng) for n in range(_CAMERAS)]
     means = torch.cat([coarse(pictures).mean(dim=0, keepdim=True) for pictures in cameras])
     basis = _directions(network.projected(means).flatten(1), _CAMERA_NUISANCES)
     # What varies most among hands is mostly their pose.
@@ -62,7 +62,7 @@ def fit_creases(model: Model, dataset: Dataset, dice: Dice) -> None:
     network.nuisances[: len(found)] = found.unflatten(1, network.nuisances.shape[1:])
 
 
-class KumarWangLesson(Lesson):
+class KumarWangTraining(TrainingStage):
     """Both hands of a person are one class, and each photo is also turned five degrees."""
 
     def __init__(self, model: Model, dataset: Dataset) -> None:
@@ -75,16 +75,16 @@ class KumarWangLesson(Lesson):
     def parameter_groups(self) -> list[dict[str, object]]:
         return [*super().parameter_groups(), {"params": self.classifier.parameters()}]
 
-    def begin_epoch(self, epoch: int, dice: Dice) -> None:
+    def begin_epoch(self, epoch: int, rng: Generator) -> None:
         """Every epoch has the same photos."""
 
-    def losses(self, dice: Dice) -> dict[str, Tensor]:
+    def losses(self, rng: Generator) -> dict[str, Tensor]:
         assert self.model.opposite
-        chosen = dice.indices(len(self.palms), self.recipe.batch)
-        angles = (dice.indices(3, len(chosen), 1, 1, 1) - 1) * math.radians(5)
-        grid = lattice(PALM_SIZE[0], dice.device)
+        chosen = rng.indices(len(self.palms), self.recipe.batch)
+        angles = (rng.indices(3, len(chosen), 1, 1, 1) - 1) * math.radians(5)
+        grid = lattice(PALM_SIZE[0], rng.device)
         palms = sample(self.palms[chosen], grid * angles.cos() + quarter_turn(grid) * angles.sin())
-        with mixed_precision(dice.device):
+        with mixed_precision(rng.device):
             logits = self.classifier(self.model.opposite(palms, palms).relu())
         return {"person": F.cross_entropy(logits.float(), self.classes[chosen])}
 
@@ -105,27 +105,25 @@ def _regions(model: Model, hands: Hands) -> Regions:
     return torch.cat([palms for palms, _ in aligned]), torch.cat([digits for _, digits in aligned])
 
 
-def _relit(palms: Tensor, dice: Dice) -> Tensor:
+def _relit(palms: Tensor, rng: Generator) -> Tensor:
     """Without added blur or noise: those would hide how wrinkled a person's hands both are."""
-    grid = lattice(PALM_SIZE[0], dice.device) * dice.uniform(0.94, 1, len(palms), 1, 1, 2)
-    return relight(
-        sample(palms, grid + dice.normal(0.015, len(palms), 1, 1, 2), "reflection"), dice
-    )
+    grid = lattice(PALM_SIZE[0], rng.device) * rng.uniform(0.94, 1, len(palms), 1, 1, 2)
+    return relight(sample(palms, grid + rng.normal(0.015, len(palms), 1, 1, 2), "reflection"), rng)
 
 
-def _other_camera(palms: Tensor, dice: Dice) -> Tensor:
+def _other_camera(palms: Tensor, rng: Generator) -> Tensor:
     """Some of the palms, all with one new framing, sharpness and grain."""
     palms, grid = (
-        palms[dice.indices(len(palms), _PALMS_A_CAMERA)],
-        lattice(PALM_SIZE[0], dice.device),
+        palms[rng.indices(len(palms), _PALMS_A_CAMERA)],
+        lattice(PALM_SIZE[0], rng.device),
     )
-    scale = 1 - dice.uniform(0, 0.4, 1) * dice.uniform(0.7, 1, 2)
-    turns = dice.normal(0.08, 1) + dice.normal(0.05, len(palms), 1, 1, 1)
-    shifts = (1 - scale) * dice.uniform(-1, 1, 2) + dice.normal(0.04, len(palms), 1, 1, 2)
+    scale = 1 - rng.uniform(0, 0.4, 1) * rng.uniform(0.7, 1, 2)
+    turns = rng.normal(0.08, 1) + rng.normal(0.05, len(palms), 1, 1, 1)
+    shifts = (1 - scale) * rng.uniform(-1, 1, 2) + rng.normal(0.04, len(palms), 1, 1, 2)
     framed = sample(palms, (grid + turns * quarter_turn(grid)) * scale + shifts, "reflection")
-    noise = blur(dice.normal(1, *framed.shape), dice.host.uniform(0, 1.5))
-    noise *= 0.04 * dice.host.random() ** 2 / noise.std()
-    return (blur(framed, 1.5 * dice.host.random() ** 2) * (1 + noise)).clamp(0, 1)
+    noise = blur(rng.normal(1, *framed.shape), rng.host.uniform(0, 1.5))
+    noise *= 0.04 * rng.host.random() ** 2 / noise.std()
+    return (blur(framed, 1.5 * rng.host.random() ** 2) * (1 + noise)).clamp(0, 1)
 
 
 def _shared_channels(first: Tensor, second: Tensor) -> Tensor:

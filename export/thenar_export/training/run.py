@@ -7,25 +7,25 @@ from pathlib import Path
 import msgspec
 import torch
 
-from thenar.bundle import Bundle
+from thenar.model.bundle import Bundle
 from thenar_export.bundling.weights import load_from_bundle
 from thenar_export.data.dataset import Dataset, load_dataset
-from thenar_export.dice import Dice
+from thenar_export.generator import Generator
 from thenar_export.networks.model import Model
 from thenar_export.networks.opposite import Creases
 from thenar_export.networks.resnet import ResNet
 from thenar_export.recipe import Recipe, TrainingError
-from thenar_export.training.embedding import EmbedderLesson
-from thenar_export.training.lesson import Lesson
-from thenar_export.training.locating import FinderLesson, LocalizerLesson
+from thenar_export.training.embedding import EmbedderTraining
+from thenar_export.training.locating import FinderTraining, LocalizerTraining
 from thenar_export.training.loop import fit, save_whole
-from thenar_export.training.pairing import KumarWangLesson, fit_creases
+from thenar_export.training.pairing import KumarWangTraining, fit_creases
+from thenar_export.training.stage import TrainingStage
 
-_LESSONS: dict[str, Callable[[Model, Dataset], Lesson]] = {
-    "finder": FinderLesson,
-    "localizer": LocalizerLesson,
-    "embedder": EmbedderLesson,
-    "opposite": KumarWangLesson,
+_STAGES: dict[str, Callable[[Model, Dataset], TrainingStage]] = {
+    "finder": FinderTraining,
+    "localizer": LocalizerTraining,
+    "embedder": EmbedderTraining,
+    "opposite": KumarWangTraining,
 }
 
 
@@ -92,10 +92,10 @@ class Run:
             if epochs:
                 model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
                 if isinstance(network, Creases):
-                    fit_creases(model, dataset, Dice(recipe.seed, device))
+                    fit_creases(model, dataset, Generator(recipe.seed, device))
                 else:
                     checkpoint = self.folder / f"{name}.checkpoint.pt"
-                    fit(_LESSONS[name](model, dataset), checkpoint, device)
+                    fit(_STAGES[name](model, dataset), checkpoint, device)
             state = model.cpu().state_dict()
             save_whole(
                 {k: v for k, v in state.items() if k.split(".")[0] in learned}, self._weights(name)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
-from thenar.bundle import Precision
-from thenar.framing import View
-from thenar.geometry import Floats, Pixels
-from thenar.image import ImageSource
+from thenar.geometry.frames import View
+from thenar.geometry.regions import Floats, Pixels
+from thenar.media.photo import ImageSource
+from thenar.model.bundle import Precision
 
 Result = TypeVar("Result")
 

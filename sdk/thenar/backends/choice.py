@@ -6,8 +6,8 @@ from typing import get_args
 
 from thenar.backends import Backend
 from thenar.backends.cpu import CpuBackend
-from thenar.bundle import Bundle, Precision
 from thenar.errors import ArgumentError, BackendError, UnavailableError, check_choice
+from thenar.model.bundle import Bundle, Precision
 
 # Fastest first, as we expect them to be, with their precisions. The first is the default.
 PRECISIONS: dict[str, tuple[Precision, ...]] = {

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.backends import Description, Result, Sight
-from thenar.bundle import GRAPHS, Bundle, Precision
-from thenar.framing import View
-from thenar.geometry import Floats, Pixels, inside
-from thenar.image import ImageSource, Photo, load
-from thenar.pyramid import Pyramid
-from thenar.sampling import sample_regions
+from thenar.backends.aligner import sample_regions
+from thenar.backends.pyramid import Pyramid
+from thenar.geometry.frames import View
+from thenar.geometry.regions import Floats, Pixels, inside
+from thenar.media.photo import ImageSource, Photo, load
+from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.
 _THREADED = ("finder", "localizer")

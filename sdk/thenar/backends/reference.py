@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.backends.cpu import CpuBackend
-from thenar.bundle import GRAPHS, Bundle, Precision, graph_file
+from thenar.backends.pyramid import Pyramid
 from thenar.errors import BackendError
-from thenar.finding import search_view
-from thenar.framing import Frame, View
-from thenar.geometry import Floats
-from thenar.image import Photo, load
-from thenar.outputs import LOCALIZER_SIZE
-from thenar.pyramid import Pyramid
+from thenar.geometry.frames import Frame, View
+from thenar.geometry.regions import Floats
+from thenar.media.photo import Photo, load
+from thenar.model.bundle import GRAPHS, Bundle, Precision, graph_file
+from thenar.model.outputs import LOCALIZER_SIZE
+from thenar.pipeline.detect import search_view
 
 FILE = "reference.npz"
 

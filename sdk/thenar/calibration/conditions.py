@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry import REGION_SHARES
-from thenar.matching import MIN_OVERLAP, MIN_REGION_OVERLAP
-from thenar.template import Template, shown_cells
+from thenar.geometry.regions import REGION_SHARES
+from thenar.matching.scoring import MIN_OVERLAP, MIN_REGION_OVERLAP
+from thenar.template.value import Template, shown_cells
 
 Doubles = NDArray[np.float64]
 

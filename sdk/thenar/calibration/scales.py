@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from thenar.bundle import DEFAULT
 from thenar.calibration.conditions import CONDITIONS, TERMS, Doubles, terms
 from thenar.errors import CalibrationError, ModelMismatchError
-from thenar.matching import FalseMatchRate, Hands, LikelihoodRatio
-from thenar.template import Template
+from thenar.matching.scoring import FalseMatchRate, Hands, LikelihoodRatio
+from thenar.model.bundle import DEFAULT
+from thenar.template.value import Template
 
 FORMAT = 1
 FILE = "calibration.json"

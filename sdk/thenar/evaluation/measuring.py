@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thenar.comparing import AnyMethod, check_choices
-from thenar.default import shared_recognizer
+from thenar.api import shared_recognizer
+from thenar.calibration.compare import AnyMethod, check_choices
 from thenar.evaluation.rates import Rate, share
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Figures, Trial
-from thenar.geometry import Floats
-from thenar.matching import Hands
+from thenar.geometry.regions import Floats
+from thenar.matching.scoring import Hands
 from thenar.recognizer import Recognizer
 
 COMMON_FMR = 0.01

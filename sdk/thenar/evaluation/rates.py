@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry import Floats
+from thenar.geometry.regions import Floats
 
 Indices = NDArray[np.intp]
 Doubles = NDArray[np.float64]
@@ -128,8 +128,8 @@ def _shares_below(scores: Scores, thresholds: Floats, people: int) -> Doubles:
 
 @cache
 def _draws(people: int) -> Doubles:
-    dice = np.random.default_rng(0)
-    return dice.multinomial(people, np.full(people, 1 / people), _RESAMPLES).astype(float)
+    rng = np.random.default_rng(0)
+    return rng.multinomial(people, np.full(people, 1 / people), _RESAMPLES).astype(float)
 
 
 def _rate(value: float, resampled: Doubles, trials: int) -> Rate:

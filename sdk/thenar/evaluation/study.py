@@ -8,18 +8,18 @@ from functools import partial
 
 import numpy as np
 
-from thenar.batching import Outcome
-from thenar.comparing import AnyMethod
-from thenar.crosshand.classical import MATCHERS
+from thenar.calibration.compare import AnyMethod
 from thenar.errors import ImageError, LabelError, NoHandError
 from thenar.evaluation.trial import Trial
-from thenar.geometry import Floats, Side
-from thenar.image import sha256_of
-from thenar.labels import Label, read_labels
-from thenar.matching import Hands, part_scores
-from thenar.progress import Progress
+from thenar.geometry.regions import Floats, Side
+from thenar.matching.classical.matchers import MATCHERS
+from thenar.matching.scoring import Hands, part_scores
+from thenar.media.photo import sha256_of
+from thenar.pipeline.batch import Outcome
 from thenar.recognizer import Recognizer
-from thenar.template import Template
+from thenar.support.labels import Label, read_labels
+from thenar.support.progress import Progress
+from thenar.template.value import Template
 
 MAX_PAIRS = 50_000_000
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.evaluation.rates import Curve, Indices, Rate, Scores, share
-from thenar.geometry import Floats
-from thenar.matching import Hands
+from thenar.geometry.regions import Floats
+from thenar.matching.scoring import Hands
 
 Mask = NDArray[np.bool_]
 

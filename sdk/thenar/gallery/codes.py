@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.elastic import plan
-from thenar.geometry import DIGITS, REGION_SHARES
-from thenar.matching import framing
-from thenar.template import Maps, Shape, Template, unpack, unpack_opposite
+from thenar.geometry.regions import DIGITS, REGION_SHARES
+from thenar.matching.elastic import plan
+from thenar.matching.scoring import framing
+from thenar.template.value import Maps, Shape, Template, unpack, unpack_opposite
 
 Codes = NDArray[np.void]
 

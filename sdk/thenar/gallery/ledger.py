@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from thenar.gallery.records import Hand, insert, wipe
-from thenar.matching import score_matrix
-from thenar.template import Template
-from thenar.tracking import SAME_HAND
+from thenar.matching.scoring import score_matrix
+from thenar.pipeline.track import SAME_HAND
+from thenar.template.value import Template
 
 Result = Literal["hands", "no hand", "unsupported", "corrupt"]
 

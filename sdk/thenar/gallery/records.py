@@ -12,9 +12,9 @@ from thenar.errors import ArgumentError, ModelMismatchError
 from thenar.gallery.codes import CODE, encode
 from thenar.gallery.database import rewrite
 from thenar.gallery.segments import write_codes
-from thenar.labels import tidy
-from thenar.matching import check_models
-from thenar.template import Template
+from thenar.matching.scoring import check_models
+from thenar.support.labels import tidy
+from thenar.template.value import Template
 
 Source = str | os.PathLike[str]
 

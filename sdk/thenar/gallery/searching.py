@@ -15,9 +15,9 @@ import numpy as np
 from thenar.errors import ArgumentError, check_choice
 from thenar.gallery.codes import Codes
 from thenar.gallery.records import Source, checked_person, within
-from thenar.geometry import Box, Side
-from thenar.matching import FalseMatchRate, Hands, framing, score_matrix
-from thenar.template import Template
+from thenar.geometry.regions import Box, Side
+from thenar.matching.scoring import FalseMatchRate, Hands, framing, score_matrix
+from thenar.template.value import Template
 
 SHORTLIST = 320
 # Six jobs to a shortlist, each within one of the matcher's blocks.

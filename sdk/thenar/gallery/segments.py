@@ -7,7 +7,7 @@ import numpy as np
 
 from thenar.errors import GalleryError
 from thenar.gallery.codes import CODE, Codes, encode
-from thenar.template import Template
+from thenar.template.value import Template
 
 _SEGMENT = 128
 _BYTES = _SEGMENT * CODE.itemsize

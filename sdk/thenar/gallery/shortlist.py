@@ -16,9 +16,9 @@ from thenar.gallery.codes import (
     encode,
     shifted,
 )
-from thenar.geometry import Floats
-from thenar.matching import Hands
-from thenar.template import Template
+from thenar.geometry.regions import Floats
+from thenar.matching.scoring import Hands
+from thenar.template.value import Template
 
 Ids = NDArray[np.intp]
 

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from thenar.allowance import cpu_allowance
+from thenar.api import embed
+from thenar.calibration.compare import check_choices
 from thenar.calibration.conditions import conditions
 from thenar.calibration.scales import Calibration, calibration_for
-from thenar.comparing import check_choices
-from thenar.default import embed
 from thenar.errors import ArgumentError
 from thenar.gallery import ledger, records, searching
 from thenar.gallery.database import Database
@@ -18,10 +17,11 @@ from thenar.gallery.ledger import Entry
 from thenar.gallery.records import Hand, Source
 from thenar.gallery.searching import Candidate, Query
 from thenar.gallery.segments import LoadedCodes, rebuild_codes
-from thenar.geometry import Side
-from thenar.image import ImageSource
-from thenar.matching import Hands
-from thenar.template import Template
+from thenar.geometry.regions import Side
+from thenar.matching.scoring import Hands
+from thenar.media.photo import ImageSource
+from thenar.support.cpus import cpu_allowance
+from thenar.template.value import Template
 
 MAX_CANDIDATES = 10_000
 

@@ -15,7 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from thenar.bundle import Bundle
 from thenar.errors import ArgumentError, BackendError
 from thenar.gallery.ledger import Entry
 from thenar.gallery.store import Gallery
@@ -23,6 +22,7 @@ from thenar.indexing.messages import Read, Settings
 from thenar.indexing.reader import Reader
 from thenar.indexing.running import Totals, run
 from thenar.indexing.walking import People
+from thenar.model.bundle import Bundle
 
 SHARD_FILES = 256
 # Shards are merged and removed after each round, so they never hold much.

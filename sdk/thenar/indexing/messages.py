@@ -5,9 +5,9 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from thenar.bundle import Precision
 from thenar.gallery.ledger import Entry
-from thenar.template import Template
+from thenar.model.bundle import Precision
+from thenar.template.value import Template
 
 
 @dataclass(frozen=True)

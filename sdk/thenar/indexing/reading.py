@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import IO
 
-from thenar.batching import Outcome
-from thenar.decoding import kind_of
 from thenar.errors import NoHandError, ThenarError
 from thenar.gallery import ledger
 from thenar.gallery.database import Database
 from thenar.gallery.ledger import Entry
-from thenar.image import name_of, sha256_of
 from thenar.indexing.messages import Read, Settings
+from thenar.media.decoding import kind_of
+from thenar.media.photo import name_of, sha256_of
+from thenar.pipeline.batch import Outcome
 from thenar.recognizer import Recognizer
-from thenar.streams import take_stdout
+from thenar.support.streams import take_stdout
 
 _MEDIA = re.compile(r"\.(jpe?g|png|webp|hei[cf]|tiff?|bmp|gif|mp4|mov|mkv|avi)$", re.IGNORECASE)
 

@@ -19,8 +19,8 @@ from thenar.gallery.store import Gallery
 from thenar.indexing.messages import Read, Settings
 from thenar.indexing.reader import PATIENCE_SECONDS, Reader
 from thenar.indexing.walking import People, namer, walk
-from thenar.progress import Progress
 from thenar.recognizer import Recognizer
+from thenar.support.progress import Progress
 
 # Takes the files that need reading, and gives them back read, in order and in batches.
 ReadAll = Callable[[Iterator[Entry]], Generator[list[Read], None, None]]

@@ -10,7 +10,7 @@ from typing import Literal
 from thenar.errors import ArgumentError, LabelError
 from thenar.gallery.ledger import Entry
 from thenar.gallery.records import checked_person
-from thenar.labels import read_labels
+from thenar.support.labels import read_labels
 
 People = str | os.PathLike[str] | Literal["folders"] | None
 

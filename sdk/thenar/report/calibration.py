@@ -2,7 +2,7 @@
 
 import math
 
-from thenar.calibration.fitting import Calibrated
+from thenar.evaluation.calibrate import Calibrated
 from thenar.report.page import figure, page, table, tag
 from thenar.report.plots import Axis, plot
 

@@ -8,14 +8,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from thenar import __version__
-from thenar.aligning import aligned, source_of
+from thenar.backends.region_pictures import aligned, source_of
+from thenar.calibration.compare import Subject, compare
 from thenar.calibration.conditions import conditions
 from thenar.calibration.scales import Calibration, calibration_for
-from thenar.choosing import place_of
-from thenar.comparing import Subject, compare
 from thenar.errors import ImageError
 from thenar.gallery.store import Candidates
-from thenar.matching import Hands, Match
+from thenar.matching.scoring import Hands, Match
+from thenar.pipeline.select import place_of
 from thenar.report import pictures
 from thenar.report.page import bullets, figure, page, row, table, tag
 from thenar.report.plots import Axis, plot

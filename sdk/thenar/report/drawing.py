@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from thenar.image import Photo
-from thenar.template import Template
+from thenar.media.photo import Photo
+from thenar.template.value import Template
 
 _COLOUR, _SMALLEST = (0, 230, 120), 640
 

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from thenar.elastic import plan
-from thenar.geometry import REGIONS, Pixels
-from thenar.image import Photo
-from thenar.matching import MIN_REGION_OVERLAP
+from thenar.geometry.regions import REGIONS, Pixels
+from thenar.matching.elastic import plan
+from thenar.matching.scoring import MIN_REGION_OVERLAP
+from thenar.media.photo import Photo
 from thenar.report.drawing import annotated
 from thenar.report.page import tag
-from thenar.template import Template, unpack
+from thenar.template.value import Template, unpack
 
 ZOOM = 2
 _GAP, _LONGEST = 10, 900

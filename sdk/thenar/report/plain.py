@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from thenar.gallery.store import Candidates
-from thenar.matching import Match
-from thenar.template import Template
+from thenar.matching.scoring import Match
+from thenar.template.value import Template
 
 
 def of_template(template: Template) -> dict[str, Any]:

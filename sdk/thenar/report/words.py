@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from thenar.choosing import place_of
 from thenar.gallery.searching import Candidate
-from thenar.matching import FalseMatchRate, LikelihoodRatio, Match
-from thenar.template import Template
+from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio, Match
+from thenar.pipeline.select import place_of
+from thenar.template.value import Template
 
 NOT_A_VERDICT = "Higher is more alike. A score is a lead for an examiner, not a verdict."
 

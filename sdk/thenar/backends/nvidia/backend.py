@@ -12,10 +12,10 @@ from thenar.backends.nvidia.frames import GpuFrame
 from thenar.backends.nvidia.lane import Lane
 from thenar.backends.nvidia.runtime import LARGEST_BATCHED, Runtime, Setup, verify
 from thenar.backends.reference import Reference, require, tolerance
-from thenar.bundle import GRAPHS, Bundle, Precision
 from thenar.errors import BackendError, ThenarError
-from thenar.framing import View
-from thenar.image import ImageSource, Photo, load
+from thenar.geometry.frames import View
+from thenar.media.photo import ImageSource, Photo, load
+from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 # While one lane computes, the other copies.
 _LANES = 2

@@ -15,7 +15,7 @@ Profile = dict[str, tuple[tuple[int, ...], ...]]
 """For each input, its least, usual and largest shape."""
 
 _DIGEST = hashlib.sha256().digest_size
-_log = logging.getLogger("thenar.progress")
+_log = logging.getLogger("thenar.support.progress")
 
 
 def build(trt: Any, graph: bytes, profile: Profile) -> bytes:

@@ -8,7 +8,7 @@ from cuda.bindings import driver as cuda
 
 from thenar.backends.nvidia.driver import CAPTURING, Gpu, call
 from thenar.errors import BackendError, ImageError
-from thenar.image import check_size, reduction_for
+from thenar.media.photo import check_size, reduction_for
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from onnx import TensorProto, helper
 from onnx.numpy_helper import from_array, to_array
 
 from thenar.backends.trunks import folded, trunk_nodes
-from thenar.bundle import GRAPHS, Bundle, Precision
-from thenar.geometry import region_table, sampler_weights
+from thenar.geometry.regions import region_table, sampler_weights
+from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 PLUGIN_NAME = "ThenarSampler"
 _REGIONS = GRAPHS["aligner"][1]

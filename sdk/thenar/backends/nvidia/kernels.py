@@ -10,10 +10,10 @@ import numpy as np
 from cuda.bindings import nvrtc
 
 from thenar.backends.nvidia.driver import Array, Resource, Stream, Work, call
+from thenar.backends.pyramid import LONGEST_STEP
 from thenar.errors import BackendError
-from thenar.geometry import FRAME, KEYPOINTS, region_table, sampler_weights
-from thenar.outputs import Found
-from thenar.pyramid import LONGEST_STEP
+from thenar.geometry.regions import FRAME, KEYPOINTS, region_table, sampler_weights
+from thenar.model.outputs import Found
 
 LEVELS = 8
 CONSTANTS = {

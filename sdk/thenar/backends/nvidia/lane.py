@@ -14,11 +14,11 @@ from thenar.backends.nvidia.frames import GpuFrame
 from thenar.backends.nvidia.kernels import LEVELS, Kernels
 from thenar.backends.nvidia.programs import CHAIN, PHOTO, Program, Stage
 from thenar.backends.nvidia.runtime import Runtime, Setup
-from thenar.bundle import GRAPHS
-from thenar.framing import View
-from thenar.geometry import Floats
-from thenar.image import Photo
-from thenar.outputs import FINDER_STRIDE
+from thenar.geometry.frames import View
+from thenar.geometry.regions import Floats
+from thenar.media.photo import Photo
+from thenar.model.bundle import GRAPHS
+from thenar.model.outputs import FINDER_STRIDE
 
 Results = dict[str, NDArray[Any]]
 

@@ -10,8 +10,8 @@ from thenar.backends.nvidia.driver import Array, Stream, Work
 from thenar.backends.nvidia.graphs import derive
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.nvidia.runtime import Setup
-from thenar.bundle import GRAPHS
 from thenar.errors import BackendError, UnavailableError
+from thenar.model.bundle import GRAPHS
 
 PROVIDER = "CUDAExecutionProvider"
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from thenar.backends.nvidia.driver import Array, Work
 from thenar.backends.nvidia.kernels import LEVELS, THREADS, Kernels
 from thenar.backends.nvidia.runtime import Runtime, Setup
-from thenar.bundle import GRAPHS
-from thenar.geometry import KEYPOINTS
-from thenar.outputs import FINDER_STRIDE, LOCALIZER_SIZE, Found
+from thenar.geometry.regions import KEYPOINTS
+from thenar.model.bundle import GRAPHS
+from thenar.model.outputs import FINDER_STRIDE, LOCALIZER_SIZE, Found
 
 Stage = Literal["pyramid", "find", "localize", "describe"]
 CHAIN: tuple[Stage, ...] = ("pyramid", "find", "localize", "describe")

@@ -9,7 +9,7 @@ import numpy as np
 from thenar.backends.nvidia.driver import Array, Gpu, Work
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.reference import Reference, require, tolerance
-from thenar.bundle import Bundle, Precision
+from thenar.model.bundle import Bundle, Precision
 
 # Odd, so that a wrong stride between items shows.
 _CHECKED_BATCH = 3

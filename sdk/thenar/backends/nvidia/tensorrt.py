@@ -17,9 +17,9 @@ from thenar.backends.nvidia.engines import Profile, failure
 from thenar.backends.nvidia.graphs import PLUGIN_NAME, derive
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.nvidia.runtime import LARGEST_BATCHED, Setup, verify
-from thenar.bundle import GRAPHS, Bundle
 from thenar.errors import BackendError, UnavailableError
-from thenar.outputs import FINDER_SIZE, FINDER_STRIDE
+from thenar.model.bundle import GRAPHS, Bundle
+from thenar.model.outputs import FINDER_SIZE, FINDER_STRIDE
 
 OLDEST = (10, 3)
 PLUGIN_FILE = files("thenar_kernels").joinpath("libthenar_plugin.so")

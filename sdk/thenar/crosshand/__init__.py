@@ -1,1 +1,0 @@
-"""Matching one hand with the same person's other hand."""

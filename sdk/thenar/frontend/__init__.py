@@ -1,0 +1,1 @@
+"""The command, the worker and the server: they parse, call and print."""

@@ -1,0 +1,105 @@
+"""What the commands share."""
+
+import json
+import os
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import IO, Any, get_args
+
+from thenar import Calibration, Recognizer
+from thenar.calibration.compare import METHODS
+from thenar.frontend.inputs import Hints
+from thenar.matching.scoring import Hands
+
+
+def open_recognizer(options: Namespace) -> Recognizer:
+    return Recognizer(
+        options.model,
+        options.backend,
+        options.threads,
+        precision=options.precision,
+        device=options.device,
+    )
+
+
+def lazy_recognizer(options: Namespace) -> Any:
+    """Called, it gives the one Recognizer, which stored templates never need."""
+    return cache(partial(open_recognizer, options))
+
+
+def add_comparison(parser: ArgumentParser, *, methods: bool = False) -> None:
+    parser.add_argument("--hands", choices=get_args(Hands), default="same")
+    parser.add_argument("--palm", action="store_true", help="the photos are cropped palms")
+    parser.add_argument("--report", metavar="FILE", help="write an HTML page to this new file")
+    if methods:
+        parser.add_argument("--method", choices=METHODS, default="elastic")
+
+
+def add_calibration(parser: ArgumentParser) -> None:
+    parser.add_argument("--calibration", metavar="FILE", help="one made by `thenar calibrate`")
+
+
+def calibration_of(options: Namespace) -> Calibration | None:
+    return Calibration.load(options.calibration) if options.calibration else None
+
+
+def add_hints(parser: ArgumentParser, suffix: str = "") -> None:
+    parser.add_argument(f"--side{suffix}", choices=["left", "right"])
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(f"--box{suffix}", nargs=4, type=float, metavar=("X", "Y", "W", "H"))
+    where.add_argument(f"--hand{suffix}", type=int, metavar="N", help="of several, counted from 0")
+
+
+def hints_of(options: Namespace, suffix: str = "") -> Hints:
+    side, box, hand = (getattr(options, name + suffix) for name in ("side", "box", "hand"))
+    return Hints(side, box, hand, options.palm)
+
+
+def provenance(options: Namespace, recognizer: Any) -> tuple[str, str]:
+    """The command that gives the same result, and the back end that ran."""
+    words, backend = ["thenar", *options.arguments], "none: the templates were stored"
+    if recognizer.cache_info().currsize:
+        used = recognizer()
+        words += ["--backend", used.backend, "--precision", used.precision]
+        backend = f"{used.backend}, {used.precision}: {used.details}"
+    return shlex.join(words), backend
+
+
+@contextmanager
+def new_file(path: str | None) -> Iterator[IO[bytes] | None]:
+    """Private, since it is biometric data, and new: a slip must not overwrite evidence."""
+    if path is None:
+        yield None
+        return
+    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+        try:
+            yield file
+            file.flush()
+        except BaseException:
+            os.unlink(path)
+            raise
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def print_table(rows: dict[str, Any] | Sequence[Sequence[Any]]) -> None:
+    cells = [[*map(printable, row)] for row in (rows.items() if isinstance(rows, dict) else rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"thenar: warning: {printable(warning)}", file=sys.stderr)
+
+
+def printable(value: object) -> str:
+    """A name from a seized disk may hold line breaks, or a terminal's control codes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))

@@ -1,0 +1,77 @@
+"""Add the hands in a folder's photos and videos to a gallery. Running it again resumes."""
+
+import json
+import os
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict, astuple, fields
+from typing import IO
+
+import thenar
+from thenar.frontend.cli.common import new_file, open_recognizer, print_json, print_table
+from thenar.gallery.ledger import Entry
+from thenar.indexing.cluster import index_on_ray
+from thenar.indexing.messages import Settings
+from thenar.indexing.reader import PATIENCE_SECONDS
+from thenar.indexing.running import Totals
+from thenar.support.tables import write_table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", help="leave it out to export the ledger alone")
+    parser.add_argument("--gallery", required=True, metavar="FILE")
+    parser.add_argument(
+        "--people", metavar="CSV", help="a table of file and person, or 'folders' for their names"
+    )
+    parser.add_argument("--ledger", metavar="FILE", help="export to this new .csv or .jsonl file")
+    parser.add_argument("--follow-links", action="store_true", help="to files outside the folder")
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=PATIENCE_SECONDS,
+        metavar="SECONDS",
+        help="after which a decoder counts as hung",
+    )
+    parser.add_argument("--ray", metavar="ADDRESS", help="a Ray cluster's, or 'local'")
+    parser.add_argument("--actors", type=int, help="default: one for each core or GPU")
+
+
+def run(options: Namespace) -> None:
+    if not (options.folder or options.ledger):
+        raise thenar.ArgumentError("give a folder to index, or --ledger")
+    if options.folder and not os.path.exists(options.folder):
+        raise thenar.ArgumentError(f"there is no folder {options.folder!r}")
+    if options.ledger and not options.ledger.lower().endswith((".csv", ".jsonl")):
+        raise thenar.ArgumentError("the ledger's name must end in .csv or .jsonl")
+    if options.ledger and os.path.lexists(options.ledger):
+        raise thenar.ArgumentError(f"{options.ledger!r} exists: name a new file for the ledger")
+    with thenar.Gallery(options.gallery, create=bool(options.folder)) as gallery:
+        totals = asdict(_index(gallery, options)) if options.folder else {}
+        with new_file(options.ledger) as file:
+            if file:
+                _export(gallery, file, options.ledger.lower().endswith(".csv"))
+        totals["templates"] = len(gallery)
+    if options.json:
+        print_json(totals)
+    else:
+        print_table(totals.pop("outcomes", {}) | totals)
+
+
+def _index(gallery: thenar.Gallery, options: Namespace) -> Totals:
+    shared = {"people": options.people, "follow_links": options.follow_links}
+    if options.ray:
+        model = options.model and os.path.abspath(options.model)
+        settings = Settings(model, options.backend, options.precision)
+        return index_on_ray(
+            options.folder, gallery, options.ray, settings=settings, actors=options.actors, **shared
+        )
+    with open_recognizer(options) as recognizer:
+        return thenar.index(
+            options.folder, gallery, recognizer=recognizer, patience=options.patience, **shared
+        )
+
+
+def _export(gallery: thenar.Gallery, file: IO[bytes], as_csv: bool) -> None:
+    if as_csv:
+        write_table(file, [field.name for field in fields(Entry)], map(astuple, gallery.ledger()))
+    else:
+        file.writelines(json.dumps(vars(entry)).encode() + b"\n" for entry in gallery.ledger())

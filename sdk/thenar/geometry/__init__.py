@@ -1,0 +1,1 @@
+"""The hand's keypoints and regions, and where they lie in a photo."""

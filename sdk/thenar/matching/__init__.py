@@ -1,0 +1,1 @@
+"""Scores templates against each other."""

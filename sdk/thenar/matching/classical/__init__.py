@@ -1,0 +1,1 @@
+"""Kumar and Wang's classical left-to-right matchers."""

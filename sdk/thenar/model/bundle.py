@@ -1,0 +1,125 @@
+"""A model bundle: a folder with a manifest, ONNX graphs and a model card."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from thenar.errors import BundleError
+from thenar.geometry.regions import DIGIT_SIZE, FRAME, PALM_SIZE, REGIONS, Floats, cell_weights
+
+Precision = Literal["int8", "fp16", "fp32"]
+
+DEFAULT = Path(__file__).parent / "default"
+MANIFEST = "manifest.json"
+FORMAT = 1
+MAX_MANIFEST_BYTES = 1 << 20
+_SKIN_CELLS = [(rows // 8, columns // 8) for rows, columns in (PALM_SIZE, DIGIT_SIZE)]
+_CELLS = tuple(
+    f"{part}_{name}" for part in ("palm", "digit") for name in ("features", "skin", "baseline")
+)
+# Each graph's inputs and outputs.
+GRAPHS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "finder": (("photos",), ("cells",)),
+    "localizer": (("crops",), ("keypoints", "seen")),
+    "aligner": (("crops", "keypoints"), ("palms", "digits")),
+    "embedder": (("palms", "digits"), _CELLS),
+    "opposite": (("palms", "digits"), ("descriptor",)),
+}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    model_id: str
+    crop_size: int
+    grey: bool
+    sharp_smoothness: float
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
+        path = (DEFAULT if folder is None else Path(folder)) / MANIFEST
+        try:
+            if not path.is_file() or path.stat().st_size > MAX_MANIFEST_BYTES:
+                raise BundleError(f"cannot read {path}: not a file of 1 MiB or less")
+            manifest = json.loads(path.read_bytes())
+            if manifest["format"] != FORMAT:
+                raise BundleError(
+                    f"{path} has format {manifest['format']}; upgrade Thenar to read it"
+                )
+            if manifest["geometry"] != geometry():
+                raise BundleError(f"{path} describes other regions than this version of Thenar")
+            if manifest["model_id"] != model_id(manifest):
+                raise BundleError(f"{path} was changed after it was exported")
+            bundle = cls(
+                path.parent, manifest["model_id"], manifest=manifest, **manifest["preprocessing"]
+            )
+            if not bundle._is_possible():
+                raise BundleError(f"{path} has shapes or preprocessing that no export gives")
+            return bundle
+        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+            raise BundleError(f"cannot read {path}: {error!r}") from error
+
+    def _is_possible(self) -> bool:
+        crop = (self.crop_size, self.crop_size, 1 if self.grey else 3)
+        cells = [self.shape("embedder", f"{part}_skin")[1:] for part in ("palm", "digit")]
+        return (
+            all(type(length) is int and 0 < length <= 1024 for length in crop)
+            and crop == self.shape("aligner", "crops")
+            and cells == _SKIN_CELLS
+            and 0 <= self.sharp_smoothness <= 1
+        )
+
+    @cached_property
+    def graphs(self) -> list[str]:
+        """A bundle need not have "opposite"."""
+        return [name for name in GRAPHS if name != "opposite" or name in self.manifest["shapes"]]
+
+    @cached_property
+    def describers(self) -> list[str]:
+        """The graphs that take the aligner's regions."""
+        return self.graphs[self.graphs.index("aligner") + 1 :]
+
+    def graph(self, name: str, precision: Precision) -> bytes:
+        """A stored graph, in "fp32" or the CPU's "int8"."""
+        return self.read(graph_file(name, precision))
+
+    def shape(self, graph: str, tensor: str) -> tuple[int, ...]:
+        """Without the batch. The finder's rows and columns are not fixed, and read None."""
+        return tuple(self.manifest["shapes"][graph][tensor][1:])
+
+    @cached_property
+    def cell_weights(self) -> Floats:
+        """Times the keypoints, it gives the centres of the embedder's skin cells."""
+        return cell_weights(*_SKIN_CELLS)
+
+    def read(self, file: str) -> bytes:
+        """Checked against the manifest."""
+        path = self.folder / file
+        try:
+            content, expected = path.read_bytes(), self.manifest["sha256"][path.name]
+        except (OSError, LookupError, TypeError) as error:
+            raise BundleError(f"cannot read {path}: {error!r}") from error
+        if hashlib.sha256(content).hexdigest() != expected:
+            raise BundleError(f"{path} is damaged: its SHA-256 is not the manifest's")
+        return content
+
+
+def graph_file(name: str, precision: Precision) -> str:
+    # The aligner has no weights to quantise, and its coordinates need FP32.
+    return "aligner.onnx" if name == "aligner" else f"{name}.{precision}.onnx"
+
+
+def geometry() -> dict[str, Any]:
+    regions = {r.name: {"size": list(r.size), "anchors": [*map(list, r.anchors)]} for r in REGIONS}
+    return {"regions": regions, "frame": FRAME.astype(float).round(5).tolist()}
+
+
+def model_id(manifest: dict[str, Any]) -> str:
+    """Covers all that changes a feature, and not how the graphs are written or quantised."""
+    parts = [manifest[key] for key in ("weights_sha256", "preprocessing", "geometry")]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""From a photo to its templates. extract.py lists the stages."""
