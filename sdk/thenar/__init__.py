@@ -79,27 +79,36 @@ __all__ = [
 ]
 # Imported on first use, since NumPy and OpenCV take most of a short program's time.
 _HOMES = {
-    "pipeline.batch": "Outcome",
-    "evaluation.calibrate": "calibrate",
-    "calibration.scales": "Calibration",
-    "api": "embed embed_all embed_many embed_palm embed_video match score_matrix",
-    "evaluation.measuring": "Evaluation evaluate",
-    "gallery.searching": "Candidate",
-    "gallery.store": "Gallery",
-    "indexing.running": "index",
-    "matching.scoring": "Match",
-    "recognizer": "Recognizer",
-    "template.value": "Template",
-    "pipeline.track": "Track Video",
+    "Calibration": "calibration.scales",
+    "Candidate": "gallery.searching",
+    "Evaluation": "evaluation.measuring",
+    "Gallery": "gallery.store",
+    "Match": "matching.scoring",
+    "Outcome": "pipeline.batch",
+    "Recognizer": "recognizer",
+    "Template": "template.value",
+    "Track": "pipeline.track",
+    "Video": "pipeline.track",
+    "calibrate": "evaluation.calibrate",
+    "embed": "api",
+    "embed_all": "api",
+    "embed_many": "api",
+    "embed_palm": "api",
+    "embed_video": "api",
+    "evaluate": "evaluation.measuring",
+    "index": "indexing.running",
+    "match": "api",
+    "score_matrix": "api",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
-            if name in names.split():
-                return globals().setdefault(name, getattr(import_module(f"thenar.{module}"), name))
-        raise AttributeError(f"module 'thenar' has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'thenar' has no attribute {name!r}")
+        value = getattr(import_module(f"thenar.{_HOMES[name]}"), name)
+        globals()[name] = value
+        return value
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -1,7 +1,12 @@
 import json
+import subprocess
+import sys
+
+import pytest
 
 import thenar
 from conftest import BACK, PALM, SAME_HAND, palm_crop
+from thenar.frontend import cli
 
 
 def test_match(run):
@@ -40,3 +45,34 @@ def test_doctor(run, template, tmp_path):
     report = json.loads(run("doctor", "--json")[1])
     assert (report["model_id"], report["precision"]) == (template.model_id, "int8")
     assert run("doctor", "--model", tmp_path)[0] == 1
+
+
+def test_a_new_module_is_a_new_command(run, monkeypatch, tmp_path):
+    (tmp_path / "wave.py").write_text("add_arguments = id\ndef run(options): return 7")
+    monkeypatch.setattr(cli, "__path__", [*cli.__path__, str(tmp_path)])
+    assert run("wave")[0] == 7
+
+
+def test_help_lists_the_commands_without_importing_them():
+    command = [sys.executable, "-X", "importtime", "-m", "thenar", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Score how alike" in done.stdout and "common" not in done.stdout.split()
+    assert "numpy" not in done.stderr
+
+
+def test_a_killed_command_leaves_no_file(tmp_path):
+    program = (
+        "import os, sys, thenar, thenar.frontend.cli as cli;"
+        "thenar.calibrate = lambda *args, **options: os._exit(9);"
+        "cli.main(['calibrate', 'photos', '--report', 'report.html'])"
+    )
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 9
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["taken.json", "missing/new.json"])
+def test_an_unusable_output_is_refused_before_the_work(run, tmp_path, name):
+    (tmp_path / "taken.json").write_text("evidence")
+    status, _, error = run("calibrate", "no photos", "--out", tmp_path / name)
+    assert status == 1 and name.rpartition("/")[2] in error
+    assert (tmp_path / "taken.json").read_text() == "evidence"

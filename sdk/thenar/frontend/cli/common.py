@@ -1,19 +1,33 @@
 """What the commands share."""
 
 import json
-import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import IO, Any, get_args
 
 from thenar import Calibration, Recognizer
+from thenar.backends.choice import PRECISIONS
 from thenar.calibration.compare import METHODS
 from thenar.frontend.inputs import Hints
 from thenar.matching.scoring import Hands
+from thenar.model.bundle import Precision
+from thenar.support.files import whole_new_file
+
+
+def add_shared_options(parser: ArgumentParser) -> None:
+    """The options that every command takes."""
+    parser.add_argument("--model", metavar="FOLDER", help="a bundle other than the shipped one")
+    parser.add_argument("--backend", choices=["auto", *PRECISIONS], default="auto")
+    parser.add_argument("--device", type=int, help="which GPU, counted from 0")
+    parser.add_argument(
+        "--precision", choices=get_args(Precision), help="default: int8, or fp16 on a GPU"
+    )
+    parser.add_argument("--threads", type=int, help="default: the process's CPU allowance")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def open_recognizer(options: Namespace) -> Recognizer:
@@ -69,19 +83,9 @@ def provenance(options: Namespace, recognizer: Any) -> tuple[str, str]:
     return shlex.join(words), backend
 
 
-@contextmanager
-def new_file(path: str | None) -> Iterator[IO[bytes] | None]:
-    """Private, since it is biometric data, and new: a slip must not overwrite evidence."""
-    if path is None:
-        yield None
-        return
-    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
-        try:
-            yield file
-            file.flush()
-        except BaseException:
-            os.unlink(path)
-            raise
+def new_file(path: str | None) -> AbstractContextManager[IO[bytes] | None]:
+    """The file for an output option, or None if the option was not given."""
+    return nullcontext() if path is None else whole_new_file(path)
 
 
 def print_json(result: dict[str, Any]) -> None:
