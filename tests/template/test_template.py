@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import thenar
 from thenar import Template
 from thenar.report import plain
-from thenar.template.value import Maps, pack, unpack
+from thenar.template.value import Maps, pack, unpack, with_origin
 
 
 def resealed(data, place, value):
@@ -108,15 +108,26 @@ def test_a_good_checksum_does_not_excuse_a_bad_header(template, place, value):
 
 
 def test_a_later_format_asks_for_an_upgrade(template):
-    with pytest.raises(thenar.TemplateError, match="format 3; upgrade"):
-        Template.from_bytes(resealed(template.to_bytes(), 4, 3))
+    with pytest.raises(thenar.TemplateError, match="format 4; upgrade"):
+        Template.from_bytes(resealed(template.to_bytes(), 4, 4))
 
 
 def test_models_do_not_mix(template):
     data = template.to_bytes()
-    foreign = Template.from_bytes(resealed(data, 8, data[8] ^ 1))
+    foreign = data
+    for place in (8, data.rindex(bytes.fromhex(template.family))):
+        foreign = resealed(foreign, place, data[place] ^ 1)
+    foreign = Template.from_bytes(foreign)
     assert np.array_equal(foreign.keypoints, template.keypoints)
     with pytest.raises(thenar.ModelMismatchError, match=foreign.model_id):
         thenar.match(template, foreign)
     with pytest.raises(thenar.ModelMismatchError):
         thenar.score_matrix([template], [template, foreign])
+
+
+def test_an_origin_is_kept_and_changes_no_score(template):
+    placed = with_origin(template, picture=3, warnings=["The end is cut off.", "é" * 900])
+    again = Template.from_bytes(with_origin(placed, timestamp=1.5).to_bytes())
+    assert (again.picture, again.timestamp) == (3, 1.5)
+    assert again.warnings == ("The end is cut off.", "é" * 290)
+    assert thenar.match(again, template).score == thenar.match(template, template).score

@@ -1,16 +1,20 @@
 """One pair's result, by any method, with what is needed to read it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
-from thenar.calibration.conditions import conditions
+import numpy as np
+from numpy.typing import NDArray
+
+from thenar.calibration.conditions import Doubles, conditions
 from thenar.calibration.scales import Calibration, calibration_for
 from thenar.errors import ArgumentError, NotComparableError, check_choice
 from thenar.geometry.regions import REGION_SHARES, Floats
 from thenar.matching import scoring
 from thenar.matching.classical.matchers import MATCHERS, Classical
-from thenar.matching.scoring import Hands, Match, Method
+from thenar.matching.scoring import FalseMatchRate, Hands, Match, Method
 from thenar.media.photo import ImageSource
 from thenar.template.value import Template
 
@@ -25,6 +29,21 @@ _ONE_SIDE = "Both photos show a {} hand: one may be mirrored, or they may not be
 class Subject(NamedTuple):
     template: Template
     image: ImageSource | None = None
+
+
+class Rates(NamedTuple):
+    """Each array is (probes, references), with NaN where a pair has no score."""
+
+    values: Doubles
+    is_bound: NDArray[np.bool_]
+    """The score lies beyond the data, which shows only that the rate is no more than its value."""
+    standardised: Doubles
+    """Strangers' deviations above their mean. It goes on rising where the rate is a bound."""
+    population: str
+
+    def of(self, probe: int, reference: int) -> FalseMatchRate:
+        pair = probe, reference
+        return FalseMatchRate(float(self.values[pair]), bool(self.is_bound[pair]), self.population)
 
 
 def compare(
@@ -75,3 +94,31 @@ def matrix(
 def check_choices(method: AnyMethod, hands: Hands) -> None:
     check_choice("method", method, METHODS)
     check_choice("hands", hands, get_args(Hands))
+
+
+def false_match_rates(
+    probes: Sequence[Template],
+    references: Sequence[Template],
+    scores: Floats,
+    hands: Hands = "same",
+    calibration: Calibration | None = None,
+) -> Rates | None:
+    """What share of strangers would reach each score.
+
+    Args:
+        probes: Templates of one framing, as the references are.
+        references: The other side of each pair.
+        scores: `score_matrix(probes, references, hands=hands)`.
+        hands: Whether the same or opposite hands were compared.
+        calibration: A lab's own, in place of the shipped one.
+
+    Returns:
+        The rates, or None if the model has no calibration.
+    """
+    if not (used := calibration_for(probes[0], calibration)):
+        return None
+    scale = used.scale_for(probes[0], hands)
+    standardised = scale.standardised(scores, conditions(probes, references))
+    return Rates(
+        scale.rate(standardised), standardised >= scale.tail[-1], standardised, used.population
+    )

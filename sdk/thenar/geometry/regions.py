@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Pixels = NDArray[np.uint8]
 Side = Literal["left", "right"]
+Surface = Literal["palm", "back"]
 Box = tuple[float, float, float, float]
 
 KEYPOINTS = 42

@@ -142,12 +142,14 @@ def part_scores(
 
 
 def check_models(templates: Sequence[Template]) -> None:
-    if len(models := set(map(layout, templates))) > 1:
-        names = " and ".join(sorted(model_id for model_id, *_ in models))
+    if len(set(map(layout, templates))) > 1:
+        names = " and ".join(sorted({template.model_id for template in templates}))
         raise ModelMismatchError(f"templates from models {names}: embed the photos with one model")
 
 
 def check_framing(a: Template, b: Template) -> None:
+    if a.surface != b.surface:
+        raise NotComparableError("a palm cannot be compared with the back of a hand")
     if a.kind != b.kind:
         raise NotComparableError("a cropped palm cannot be compared with a whole hand")
     if (a.side is None) != (b.side is None):
@@ -160,7 +162,13 @@ def framed_alike(probes: Sequence[Template], references: Sequence[Template]) -> 
 
 
 def framing(template: Template) -> int:
-    return (template.kind == "palm") + 2 * (template.side is None)
+    """A number from 0 to 7 that two templates must share to be compared."""
+    cropped, sideless, back = (
+        template.kind == "palm",
+        template.side is None,
+        template.surface == "back",
+    )
+    return cropped + 2 * sideless + 4 * back
 
 
 def _matrices(

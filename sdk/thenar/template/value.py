@@ -1,37 +1,33 @@
-"""A hand as Thenar stores it. docs/formats.md describes the bytes."""
+"""A hand as Thenar stores it."""
 
 import math
 import struct
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from thenar.errors import TemplateError
-from thenar.geometry.regions import DIGITS, KEYPOINTS, PALM, REGIONS, Box, Floats, Side
+from thenar.geometry.regions import PALM, REGIONS, Box, Floats, Side, Surface
+from thenar.template import encoding
+from thenar.template.encoding import MAGIC as MAGIC
+from thenar.template.encoding import MAX_BYTES as MAX_BYTES
+from thenar.template.encoding import (
+    Extension,
+    Fields,
+    Header,
+    Trailer,
+)
+from thenar.template.encoding import Kind as Kind
+from thenar.template.encoding import Shape as Shape
 from thenar.template.quality import Quality, assess
 
-Kind = Literal["hand", "palm"]
-Shape = tuple[int, int, int, int]
-
-MAX_BYTES = 12_000
-MAGIC = b"THNR"
-_VERSION = 2
-_HEADER = struct.Struct("<4sHBB16s32s6H5f")
-# Format 2 adds this after the features, and then the opposite-hand descriptor.
-_TRAILER = struct.Struct("<fdH")
-_KINDS: tuple[Kind, ...] = get_args(Kind)
-_SIDES: tuple[Side | None, ...] = (None, "left", "right")
-_BASELINES = _HEADER.size + KEYPOINTS * 8
-_BODY = _BASELINES + len(REGIONS) * 4
 # The palm's and a digit's rows and columns, for each kind of embedding module.
 _GRIDS = ((32, 32, 32, 8), (16, 16, 16, 4), (1, 1, 1, 1))
-# Features are rounded to whole steps from -7 to 7; this many steps to a deviation loses least.
-_STEPS_PER_DEVIATION = 3.0
+_LARGEST_NUMBER = 1e9
 
 
 class Maps(NamedTuple):
@@ -53,62 +49,104 @@ class Template:
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> "Template":
+        """Opens what `to_bytes` gave, in this release or an earlier one.
+
+        Args:
+            data: The template's bytes.
+
+        Returns:
+            The template.
+
+        Raises:
+            TemplateError: The bytes are something else, damaged, or in a later format.
+        """
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TemplateError(f"expected bytes, not {type(data).__name__}")
-        if bytes(data[:4]) != MAGIC:
+        if bytes(data[: len(MAGIC)]) != MAGIC:
             raise TemplateError("these bytes are not a Thenar template")
-        if not _BODY < len(data) <= MAX_BYTES:
+        if not encoding.HEADER.size < len(data) <= MAX_BYTES:
             raise TemplateError(f"the template is damaged: it has {len(data):,} bytes")
         template = cls(bytes(data))
-        if template._data != _sealed(template._data[:-4]):
+        if template._data != encoding.sealed(template._data[: -encoding.CHECKSUM_BYTES]):
             raise TemplateError("the template is damaged: its checksum is wrong")
-        _, version, kind, side, *_ = _HEADER.unpack_from(data)
-        if version not in (1, _VERSION):
-            raise TemplateError(f"the template has format {version}; upgrade Thenar to read it")
-        (_, *palm), (_, *digit) = template.shapes
-        paired = all(channels > 0 and channels % 2 == 0 for channels in (palm[2], digit[2]))
-        possible = paired and (*palm[:2], *digit[:2]) in _GRIDS
-        if kind >= len(_KINDS) or side >= len(_SIDES) or not (possible and template._fits()):
+        format = Header(*encoding.HEADER.unpack_from(data)).format
+        if not 1 <= format <= encoding.FORMAT:
+            raise TemplateError(f"the template has format {format}; upgrade Thenar to read it")
+        if not (template._has_possible_shapes() and template._has_possible_numbers()):
             raise TemplateError("the template is damaged: its header does not fit its content")
         return template
 
     def to_bytes(self) -> bytes:
+        """What `from_bytes` opens. Treat it as biometric personal data."""
         return self._data
+
+    @property
+    def format(self) -> int:
+        """The version of its bytes' layout."""
+        return self._fields.header.format
 
     @property
     def kind(self) -> Kind:
         """Whether it came from `embed` ("hand") or from `embed_palm` ("palm")."""
-        return _KINDS[self._data[6]]
+        return encoding.KINDS[self._fields.header.kind]
 
     @property
     def side(self) -> Side | None:
         """None only for a cropped palm whose side was not given."""
-        return _SIDES[self._data[7]]
+        return encoding.SIDES[self._fields.header.side]
+
+    @property
+    def surface(self) -> Surface:
+        """Whether the photo shows the hand's "palm" or its "back"."""
+        return encoding.SURFACES[self._fields.extension.surface]
 
     @property
     def model_id(self) -> str:
-        return self._data[8:24].hex()
+        return self._fields.header.model_id.hex()
+
+    @property
+    def family(self) -> str:
+        """Templates can be compared if this is equal, whichever of its models made them."""
+        return self._fields.extension.family.hex()
 
     @property
     def source_sha256(self) -> str | None:
         """Of the file, or of an array's upright RGB pixels. None for a frame on the GPU."""
-        return self._data[24:56].hex() if any(self._data[24:56]) else None
+        digest = self._fields.header.source_sha256
+        return digest.hex() if any(digest) else None
+
+    @property
+    def picture(self) -> int:
+        """Which of its file's pages, frames or streams it is from. The primary one is 0."""
+        return self._fields.extension.picture
+
+    @property
+    def timestamp(self) -> float | None:
+        """Seconds from the start of its video, or None for a photo."""
+        seconds = self._fields.trailer.timestamp
+        return None if math.isnan(seconds) else seconds
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What was odd about its file, such as a cut-off end."""
+        text = self._data[self._fields.sections.warnings].decode(errors="replace")
+        return tuple(text.splitlines())
 
     @property
     def box(self) -> Box:
         """(x, y, width, height) in the upright photo's pixels."""
-        x, y, width, height = _HEADER.unpack_from(self._data)[12:16]
-        return x, y, width, height
+        header = self._fields.header
+        return header.x, header.y, header.width, header.height
 
     @property
     def blur(self) -> float:
         """How much smoother its features are than a sharp photo's: 0, up to 0.2."""
-        return float(_HEADER.unpack_from(self._data)[16])
+        return self._fields.header.blur
 
     @property
     def keypoints(self) -> Floats:
         """42 x 2, read-only, in the upright photo's pixels. A cropped palm's digits are NaN."""
-        return np.frombuffer(self._data, "<f4", KEYPOINTS * 2, _HEADER.size).reshape(-1, 2)
+        return np.frombuffer(self._data[self._fields.sections.keypoints], "<f4").reshape(-1, 2)
 
     @property
     def regions(self) -> tuple[str, ...]:
@@ -130,45 +168,54 @@ class Template:
         """What lowers the quality: "too small", "blurred", "thumb hidden" and so on."""
         return self._quality.reasons
 
-    @property
-    def timestamp(self) -> float | None:
-        """Seconds from the start of its video, or None for a photo."""
-        return None if math.isnan(seconds := self._trailer()[1]) else seconds
-
     @cached_property
     def shapes(self) -> tuple[Shape, Shape]:
         """Of the palm's and the digits' feature maps: (regions, rows, columns, channels)."""
-        sizes = _HEADER.unpack_from(self._data)[6:12]
-        return (1, sizes[0], sizes[1], sizes[2]), (len(DIGITS), sizes[3], sizes[4], sizes[5])
+        return self._fields.header.shapes
 
     def __repr__(self) -> str:
-        return f"<Template {self.kind}, side {self.side}, from {self.source_sha256!s:.12}>"
+        what = "back" if self.surface == "back" else self.kind
+        return f"<Template {what}, side {self.side}, from {self.source_sha256!s:.12}>"
+
+    @cached_property
+    def _fields(self) -> Fields:
+        return encoding.read_fields(self._data)
 
     def _shares(self) -> Floats:
-        palm, digits = _shown(np.frombuffer(self._data, np.uint8)[None], self.shapes)
+        palm, digits = shown_cells([self])
         return np.append(palm.mean(), digits.mean(axis=(0, 2, 3))).astype(np.float32)
 
     @cached_property
     def _quality(self) -> Quality:
-        return assess(self.keypoints, self._shares(), self.blur, self._trailer()[0])
+        return assess(self.keypoints, self._shares(), self.blur, self._fields.trailer.overexposed)
 
-    def _trailer(self) -> tuple[float, float, int]:
-        """The overexposed share, the timestamp, and the opposite-hand descriptor's bytes."""
-        if self._data[4] == 1:
-            return 0.0, math.nan, 0
-        return _TRAILER.unpack_from(self._data, _features_end(self.shapes))
-
-    def _fits(self) -> bool:
-        if self._data[4] == 1:
-            whole = len(self._data) == _features_end(self.shapes) + 4
-        else:
-            rest = len(self._data) - size(self.shapes)
-            whole = rest >= 0 and rest == self._trailer()[2] and not math.isinf(self._trailer()[1])
-        if not whole or not all(0 <= share <= 1 for share in (self.blur, self._trailer()[0])):
+    def _has_possible_shapes(self) -> bool:
+        try:
+            header, _, extension, sections = self._fields
+        except struct.error:
             return False
-        baselines = np.frombuffer(self._data, "<f4", len(REGIONS), _BASELINES)
-        points = self.keypoints[PALM.points if self.kind == "palm" else slice(None)]
-        return all((np.abs(numbers) < 1e9).all() for numbers in (baselines, points, self.box))
+        grid = header.palm_rows, header.palm_columns, header.digit_rows, header.digit_columns
+        channels = header.palm_channels, header.digit_channels
+        return (
+            grid in _GRIDS
+            and all(count > 0 and count % 2 == 0 for count in channels)
+            and header.kind < len(encoding.KINDS)
+            and header.side < len(encoding.SIDES)
+            and extension.surface < len(encoding.SURFACES)
+            and sections.checksum.stop == len(self._data)
+        )
+
+    def _has_possible_numbers(self) -> bool:
+        header, trailer, _, sections = self._fields
+        baselines = np.frombuffer(self._data[sections.baselines], "<f4")
+        points = self.keypoints[PALM.points] if self.kind == "palm" else self.keypoints
+        numbers = np.concatenate([baselines, points.ravel(), self.box])
+        return (
+            0 <= header.blur <= 1
+            and 0 <= trailer.overexposed <= 1
+            and not math.isinf(trailer.timestamp)
+            and bool((np.abs(numbers) < _LARGEST_NUMBER).all())
+        )
 
 
 def pack(
@@ -181,127 +228,130 @@ def pack(
     keypoints: Floats,
     model_id: str,
     source_sha256: str | None,
+    family: str | None = None,
+    surface: Surface = "palm",
     overexposed: float = 0.0,
-    timestamp: float | None = None,
     opposite: Floats | None = None,
 ) -> Template:
+    """A new template. A model that names no `family` is its own."""
+    palm, digits = maps
     features = np.concatenate([(part.features * part.shown[..., None]).ravel() for part in maps])
-    values = sum(int(part.shown.sum()) * part.features.shape[-1] for part in maps)
-    header = _HEADER.pack(
+    shown_values = sum(int(part.shown.sum()) * part.features.shape[-1] for part in maps)
+    descriptor = b"" if opposite is None else encoding.to_nibbles(opposite.ravel(), opposite.size)
+    header = encoding.HEADER.pack(
         MAGIC,
-        _VERSION,
-        _KINDS.index(kind),
-        _SIDES.index(side),
+        encoding.FORMAT,
+        encoding.KINDS.index(kind),
+        encoding.SIDES.index(side),
         bytes.fromhex(model_id),
         bytes.fromhex(source_sha256 or ""),
-        *(length for part in maps for length in part.features.shape[1:]),
+        *palm.features.shape[1:],
+        *digits.features.shape[1:],
         *box,
         blur,
     )
-    shown = np.packbits(np.concatenate([part.shown.ravel() for part in maps]))
-    baselines = np.concatenate([part.baselines for part in maps])
-    body = [keypoints.astype("<f4"), baselines.astype("<f4"), shown, _to_halves(features, values)]
-    descriptor = b"" if opposite is None else _to_halves(opposite.ravel(), opposite.size).tobytes()
-    seconds = math.nan if timestamp is None else timestamp
-    trailer = _TRAILER.pack(overexposed, seconds, len(descriptor)) + descriptor
-    return Template(_sealed(header + b"".join(part.tobytes() for part in body) + trailer))
+    extension = Extension(bytes.fromhex(family or model_id), encoding.SURFACES.index(surface))
+    parts = [
+        header,
+        keypoints.astype("<f4").tobytes(),
+        np.concatenate([palm.baselines, digits.baselines]).astype("<f4").tobytes(),
+        np.packbits(np.append(palm.shown, digits.shown)).tobytes(),
+        encoding.to_nibbles(features, shown_values),
+        encoding.TRAILER.pack(*Trailer(overexposed, opposite_bytes=len(descriptor))),
+        descriptor,
+        encoding.EXTENSION.pack(*extension),
+    ]
+    return Template(encoding.sealed(b"".join(parts)))
+
+
+def with_origin(
+    template: Template,
+    *,
+    timestamp: float | None = None,
+    picture: int | None = None,
+    warnings: Sequence[str] | None = None,
+) -> Template:
+    """The same hand, with where in its file it was found. What is None stays as it was."""
+    header, trailer, extension, sections = template._fields
+    data = template.to_bytes()
+    text = data[sections.warnings] if warnings is None else encoding.encode_warnings((*warnings,))
+    if timestamp is not None:
+        trailer = trailer._replace(timestamp=timestamp)
+    if picture is not None:
+        extension = extension._replace(picture=picture)
+    parts = [
+        encoding.HEADER.pack(*header._replace(format=encoding.FORMAT)),
+        data[sections.keypoints.start : sections.features.stop],
+        encoding.TRAILER.pack(*trailer),
+        data[sections.opposite],
+        encoding.EXTENSION.pack(*extension._replace(warning_bytes=len(text))),
+        data[sections.detail],
+        text,
+    ]
+    return Template(encoding.sealed(b"".join(parts)))
 
 
 def stamped(template: Template, seconds: float) -> Template:
-    """A new template of a video's frame, with its time."""
-    data, (overexposed, _, length) = bytearray(template.to_bytes()[:-4]), template._trailer()
-    _TRAILER.pack_into(data, _features_end(template.shapes), overexposed, seconds, length)
-    return Template(_sealed(bytes(data)))
+    return with_origin(template, timestamp=seconds)
+
+
+def without(template: Template, regions: Sequence[str]) -> Template:
+    """As if these regions were hidden."""
+    sections = template._fields.sections
+    data = np.frombuffer(template.to_bytes()[: sections.checksum.start], np.uint8).copy()
+    palm, digits = (masks[0] for masks in shown_cells([template]))
+    for region, mask in zip(REGIONS, (*palm, *digits), strict=True):
+        mask &= region.name not in regions
+    data[sections.shown] = np.packbits(np.append(palm, digits))
+    header = template._fields.header
+    shown_bytes = np.append(
+        palm.repeat(header.palm_channels // 2), digits.repeat(header.digit_channels // 2)
+    )
+    data[sections.features][~shown_bytes] = encoding.TWO_ZERO_STEPS
+    return Template(encoding.sealed(data.tobytes()))
 
 
 def unpack(templates: Sequence[Template]) -> tuple[Maps, Maps]:
-    """The palms' and the digits' maps of one model's templates, with a first axis over them."""
-    count, shapes = len(templates), templates[0].shapes
-    rows = _rows(templates, 0, _features_end(shapes))
-    steps = _from_halves(rows[:, _features_start(shapes) :])
-    baselines, split = rows[:, _BASELINES:_BODY].copy().view("<f4"), math.prod(shapes[0])
-    palm_shown, digits_shown = _shown(rows, shapes)
+    """The palms' and the digits' maps of one family's templates, with a first axis over them."""
+    count, (palm_shape, digit_shape) = len(templates), templates[0].shapes
+    steps = encoding.from_nibbles(_section(templates, "features"))
+    palms, digits = np.split(steps, [math.prod(palm_shape)], axis=1)
+    baselines = _section(templates, "baselines").view("<f4")
+    palm_shown, digits_shown = shown_cells(templates)
     return (
-        Maps(steps[:, :split].reshape(count, *shapes[0]), palm_shown, baselines[:, :1]),
-        Maps(steps[:, split:].reshape(count, *shapes[1]), digits_shown, baselines[:, 1:]),
+        Maps(palms.reshape(count, *palm_shape), palm_shown, baselines[:, :1]),
+        Maps(digits.reshape(count, *digit_shape), digits_shown, baselines[:, 1:]),
     )
 
 
 def shown_cells(templates: Sequence[Template]) -> list[NDArray[np.bool_]]:
     """Only the masks of what `unpack` gives."""
-    shapes = templates[0].shapes
-    return _shown(_rows(templates, 0, _features_start(shapes)), shapes)
-
-
-def without(template: Template, regions: Sequence[str]) -> Template:
-    """As if these regions were hidden."""
-    data, start = (
-        np.frombuffer(template.to_bytes()[:-4], np.uint8).copy(),
-        _features_start(template.shapes),
-    )
-    shown = [mask[0] for mask in shown_cells([template])]
-    for region, mask in zip(REGIONS, (*shown[0], *shown[1]), strict=True):
-        mask &= region.name not in regions
-    data[_BODY:start] = np.packbits(np.concatenate([mask.ravel() for mask in shown]))
-    pairs = [mask.repeat(shape[3] // 2) for mask, shape in zip(shown, template.shapes, strict=True)]
-    # Both halves of this byte stand for zero.
-    data[start : _features_end(template.shapes)][~np.concatenate(pairs)] = 0x88
-    return Template(_sealed(data.tobytes()))
-
-
-def layout(template: Template) -> tuple[str, tuple[Shape, Shape], int]:
-    """All that one model's templates share: its id, their maps' shapes and a descriptor's bytes."""
-    return template.model_id, template.shapes, template._trailer()[2]
+    palm_grid, digit_grid = (shape[:3] for shape in templates[0].shapes)
+    cells = math.prod(palm_grid) + math.prod(digit_grid)
+    bits = np.unpackbits(_section(templates, "shown"), axis=1, count=cells).view(np.bool_)
+    palms, digits = np.split(bits, [math.prod(palm_grid)], axis=1)
+    return [palms.reshape(len(bits), *palm_grid), digits.reshape(len(bits), *digit_grid)]
 
 
 def unpack_opposite(templates: Sequence[Template]) -> NDArray[np.int8] | None:
-    """The opposite-hand descriptors of one model's templates, if it gives any."""
-    if not (length := templates[0]._trailer()[2]):
+    """The opposite-hand descriptors of one family's templates, if it gives any."""
+    if not templates[0]._fields.trailer.opposite_bytes:
         return None
-    start = _features_end(templates[0].shapes) + _TRAILER.size
-    return _from_halves(_rows(templates, start, start + length))
+    return encoding.from_nibbles(_section(templates, "opposite"))
+
+
+def layout(template: Template) -> tuple[str, tuple[Shape, Shape], int]:
+    """What comparable templates share: their family, maps' shapes and descriptor's bytes."""
+    return template.family, template.shapes, template._fields.trailer.opposite_bytes
 
 
 def size(shapes: tuple[Shape, Shape], opposite_values: int = 0) -> int:
-    """How many bytes a template with such maps has."""
-    return _features_end(shapes) + _TRAILER.size + opposite_values // 2 + 4
+    """The most bytes that a template with such maps has."""
+    lengths = opposite_values // 2, 0, encoding.MAX_WARNING_BYTES
+    return int(encoding.sections(encoding.FORMAT, shapes, *lengths).checksum.stop)
 
 
-def _features_start(shapes: tuple[Shape, Shape]) -> int:
-    return _BODY + math.ceil(sum(math.prod(shape[:3]) for shape in shapes) / 8)
-
-
-def _features_end(shapes: tuple[Shape, Shape]) -> int:
-    return _features_start(shapes) + sum(map(math.prod, shapes)) // 2
-
-
-def _rows(templates: Sequence[Template], start: int, end: int) -> NDArray[np.uint8]:
-    joined = b"".join(memoryview(t.to_bytes())[start:end] for t in templates)
-    return np.frombuffer(joined, np.uint8).reshape(len(templates), -1)
-
-
-def _shown(rows: NDArray[np.uint8], shapes: tuple[Shape, Shape]) -> list[NDArray[np.bool_]]:
-    palm, digits = (math.prod(shape[:3]) for shape in shapes)
-    bits = np.unpackbits(rows[:, _BODY : _features_start(shapes)], axis=1, count=palm + digits)
-    parts = zip((bits[:, :palm], bits[:, palm:]), shapes, strict=True)
-    return [part.view(np.bool_).reshape(len(rows), *shape[:3]) for part, shape in parts]
-
-
-def _to_halves(values: Floats, shown: int) -> NDArray[np.uint8]:
-    deviation = math.sqrt(np.square(values, dtype=np.float32).sum() / max(shown, 1)) or 1
-    steps = (values * (_STEPS_PER_DEVIATION / deviation) + 8.5).clip(1, 15).astype(np.uint8)
-    return steps[0::2] * np.uint8(16) + steps[1::2]
-
-
-def _from_halves(rows: NDArray[np.uint8]) -> NDArray[np.int8]:
-    # Each byte widens to two, in place: 0x00HL becomes 0xL0HL, and then 0x0L0H.
-    pairs = rows.astype("<u2")
-    pairs *= 0x1001
-    pairs >>= 4
-    steps = pairs.view(np.int8)
-    steps -= 8
-    return steps
-
-
-def _sealed(content: bytes) -> bytes:
-    return content + struct.pack("<I", zlib.crc32(content))
+def _section(templates: Sequence[Template], name: str) -> NDArray[np.uint8]:
+    """(templates, bytes)"""
+    parts = (memoryview(t.to_bytes())[getattr(t._fields.sections, name)] for t in templates)
+    return np.frombuffer(b"".join(parts), np.uint8).reshape(len(templates), -1)
