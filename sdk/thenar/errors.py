@@ -1,10 +1,12 @@
 """Everything that Thenar raises."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from thenar.template.value import Template
+
+FailureKind = Literal["unsupported", "corrupt", "unreadable"]
 
 
 class ThenarError(Exception):
@@ -16,15 +18,25 @@ class ArgumentError(ThenarError, ValueError):
 
 
 class ImageError(ThenarError):
-    """The input is not a readable image."""
+    """The input is not a readable image.
+
+    Attributes:
+        kind: "unsupported" for a format that Thenar does not read or a file past a limit,
+            "corrupt" for damaged content, and "unreadable" for a failure that may pass, such as
+            a drive that dropped out or a lack of memory.
+    """
+
+    def __init__(self, message: str, kind: FailureKind = "corrupt") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class NoHandError(ThenarError):
-    """The image shows no usable palm. The message gives the reason."""
+    """The image shows no usable hand. The message gives the reason."""
 
 
 class SeveralHandsError(ThenarError):
-    """The image shows more than one palm. `hands` has their templates, in the message's order."""
+    """The image shows more than one hand. `hands` has their templates, in the message's order."""
 
     def __init__(self, message: str, hands: Sequence["Template"] = ()) -> None:
         super().__init__(message)
@@ -68,5 +80,6 @@ class UnavailableError(BackendError):
 
 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    """Raises an ArgumentError that lists the choices, unless `value` is one of them."""
     if value not in choices:
         raise ArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
