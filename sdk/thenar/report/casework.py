@@ -1,7 +1,6 @@
 """One printable page for a match, or for a search."""
 
 import os
-from dataclasses import dataclass
 from datetime import datetime, timezone
 from xml.etree.ElementTree import Element
 
@@ -11,7 +10,7 @@ from thenar import __version__
 from thenar.backends.region_pictures import aligned, source_of
 from thenar.calibration.compare import Subject, compare
 from thenar.calibration.conditions import conditions
-from thenar.calibration.scales import Calibration, calibration_for
+from thenar.calibration.scales import calibration_for
 from thenar.errors import ImageError
 from thenar.gallery.store import Candidates
 from thenar.matching.scoring import Hands, Match
@@ -19,6 +18,7 @@ from thenar.pipeline.select import place_of
 from thenar.report import pictures
 from thenar.report.page import bullets, figure, page, row, table, tag
 from thenar.report.plots import Axis, plot
+from thenar.report.record import Record as Record
 from thenar.report.words import NOT_A_VERDICT, candidate_rows, meaning, quality_text
 
 _SHOWN_CANDIDATES = 5
@@ -37,16 +37,6 @@ _KEY = (
     "Blue: the creases agree. Orange: they differ. Grey: not compared. "
     "Strangers agree in patches too."
 )
-
-
-@dataclass(frozen=True)
-class Record:
-    """How a result was made."""
-
-    command: str
-    backend: str
-    method: str = "elastic"
-    calibration: Calibration | None = None
 
 
 def match_page(a: Subject, b: Subject, result: Match, record: Record) -> bytes:
