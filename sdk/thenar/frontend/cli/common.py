@@ -12,10 +12,12 @@ from typing import IO, Any, get_args
 from thenar import Calibration, Recognizer
 from thenar.backends.choice import PRECISIONS
 from thenar.calibration.compare import METHODS
+from thenar.frontend.casework import report_name
 from thenar.frontend.inputs import Hints
 from thenar.matching.scoring import Hands
 from thenar.model.bundle import Precision
 from thenar.support.files import whole_new_file
+from thenar.support.text import printable as printable
 
 
 def add_shared_options(parser: ArgumentParser) -> None:
@@ -48,7 +50,9 @@ def lazy_recognizer(options: Namespace) -> Any:
 def add_comparison(parser: ArgumentParser, *, methods: bool = False) -> None:
     parser.add_argument("--hands", choices=get_args(Hands), default="same")
     parser.add_argument("--palm", action="store_true", help="the photos are cropped palms")
-    parser.add_argument("--report", metavar="FILE", help="write an HTML page to this new file")
+    parser.add_argument(
+        "--report", type=report_name, metavar="FILE", help="write an HTML page to this new file"
+    )
     if methods:
         parser.add_argument("--method", choices=METHODS, default="elastic")
 
@@ -102,8 +106,3 @@ def print_table(rows: dict[str, Any] | Sequence[Sequence[Any]]) -> None:
 def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print(f"thenar: warning: {printable(warning)}", file=sys.stderr)
-
-
-def printable(value: object) -> str:
-    """A name from a seized disk may hold line breaks, or a terminal's control codes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
