@@ -1,26 +1,44 @@
 """Logs how far a long job is, every few seconds."""
 
 import logging
+import math
 import time
 from datetime import timedelta
 
 _log = logging.getLogger("thenar.support.progress")
-_EVERY = 5.0
+_EVERY_SECONDS = 5.0
+# Windows' monotonic clock moves in steps of about 16 ms.
+_SHORTEST_SECONDS = 1e-3
 
 
 class Progress:
-    def __init__(self, unit: str, total: int) -> None:
-        self._unit, self._total, self._done = unit, total, 0
-        self._began = self._told = time.monotonic()
+    """Counts a job's items.
+
+    Args:
+        unit: What they are, in the plural.
+        total: How many there are.
+        tell_first: Whether to log the first step at once. Otherwise a short job logs nothing.
+    """
+
+    def __init__(self, unit: str, total: int, *, tell_first: bool = False) -> None:
+        self._unit = unit
+        self._total = total
+        self._done = 0
+        self._began = time.monotonic()
+        self._last_told = -math.inf if tell_first else self._began
 
     def skip(self) -> None:
-        """For an item that takes no work, and so must not count towards the rate."""
+        """Drops an item that takes no work, and so must not count towards the rate."""
         self._total -= 1
 
     def step(self, count: int = 1) -> None:
+        """Counts finished items, and logs if it is time to."""
         self._done += count
-        if (now := time.monotonic()) - self._told >= _EVERY and self._done:
-            self._told, rate = now, self._done / (now - self._began)
-            left = timedelta(seconds=round(max(self._total - self._done, 0) / rate))
-            done = f"{self._done:,} of {self._total:,} {self._unit}"
-            _log.info("%s, %.1f a second, %s left", done, rate, left)
+        now = time.monotonic()
+        if not self._done or now - self._last_told < _EVERY_SECONDS:
+            return
+        self._last_told = now
+        rate = self._done / max(now - self._began, _SHORTEST_SECONDS)
+        left = timedelta(seconds=round(max(self._total - self._done, 0) / rate))
+        done = f"{self._done:,} of {self._total:,} {self._unit}"
+        _log.info("%s, %.1f a second, %s left", done, rate, left)
