@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 import sys
@@ -31,6 +32,9 @@ STRANGER = EXAMPLES / "person2_right.jpg"
 BACK = EXAMPLES / "person2_back.jpg"
 # What an altered copy of a photo must still score: far above any stranger.
 SAME_PHOTO = 0.5
+posix_only = pytest.mark.skipif(
+    sys.platform == "win32", reason="needs fork, signals, modes, links or a name that Windows bans"
+)
 
 
 @pytest.fixture
@@ -57,6 +61,21 @@ def run(capsys):
         return main([str(argument) for argument in arguments]), *capsys.readouterr()
 
     return call
+
+
+def is_private(path):
+    """Whether other users are kept from a file."""
+    if sys.platform != "win32":
+        return os.stat(path).st_mode & 0o077 == 0
+    api, access_list = ctypes.windll.advapi32, 4
+    descriptor, text = ctypes.create_string_buffer(4096), ctypes.c_wchar_p()
+    needed = ctypes.byref(ctypes.c_ulong())
+    assert api.GetFileSecurityW(str(path), access_list, descriptor, len(descriptor), needed)
+    assert api.ConvertSecurityDescriptorToStringSecurityDescriptorW(
+        descriptor, 1, access_list, ctypes.byref(text), None
+    )
+    # Everyone, the users, and those who are signed in.
+    return not any(f";{group})" in text.value for group in ("WD", "BU", "AU"))
 
 
 def made_up(seed, hidden=(), slide=0, kind="hand", side="right", baseline=0.0, blur=0.0):

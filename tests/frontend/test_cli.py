@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import thenar
-from conftest import BACK, PALM, SAME_HAND, palm_crop
+from conftest import BACK, PALM, SAME_HAND, is_private, palm_crop
 from thenar.frontend import cli
 
 
@@ -20,7 +20,7 @@ def test_match(run):
 def test_a_saved_template_is_private_matches_and_is_never_overwritten(run, template, tmp_path):
     saved = tmp_path / "a.thenar"
     assert json.loads(run("embed", PALM, "-o", saved, "--json")[1])["side"] == "right"
-    assert saved.stat().st_mode & 0o077 == 0
+    assert is_private(saved)
     assert run("match", saved, SAME_HAND) == run("match", PALM, SAME_HAND)
     assert run("embed", SAME_HAND, "-o", saved)[0] == 1
     assert saved.read_bytes() == template.to_bytes()
