@@ -23,7 +23,7 @@ geometry errors
 """
 DEPTH = {name: depth for depth, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # For an annotation only.
-ALLOWED = {("errors", "template"), ("backends", "pipeline")}
+ALLOWED = {("errors", "template")}
 
 
 def unit(module):

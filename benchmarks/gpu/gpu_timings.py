@@ -10,18 +10,15 @@ import numpy as np
 import torch
 
 import thenar
-from thenar.backends.nvidia.backend import GpuBackend
 from thenar.backends.nvidia.driver import Gpu, Stream
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.reference import Reference
 from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
 from thenar.model.bundle import Bundle
-from thenar.pipeline.detect import search_view
 from thenar_export.networks.aligner import Aligner
 from thenar_export.networks.graphs import AlignerGraph
 from thenar_export.networks.model import Model
 from thenar_export.recipe import Recipe, read_table
-from thenar_export.runtime import TorchRuntime
 
 DEVICE, ROUNDS, REPEATS = "cuda", 7, 20
 
@@ -47,7 +44,8 @@ def seconds(job: Callable[[], object], wait: Callable[[], object] = lambda: None
 
 def time_sampler(gpu: Gpu, batch: int) -> Iterator[Row]:
     """The shipped model's crops, and the paper's. Each copy moves as many bytes as the kernel."""
-    random, points = np.random.default_rng(0), Reference.of(Bundle.open()).inputs("aligner")[1]
+    random, bundle = np.random.default_rng(0), Bundle.open()
+    points = Reference.of(bundle).inputs(bundle, "aligner")["keypoints"]
     keypoints = (points + random.normal(0, 0.01, (batch, *points.shape))).astype(np.float32)
     stock, wait = AlignerGraph(Aligner()).to(DEVICE), torch.get_device_module(DEVICE).synchronize
     for size, channels, given, made in (
@@ -58,12 +56,12 @@ def time_sampler(gpu: Gpu, batch: int) -> Iterator[Row]:
         shapes = (batch, channels, *PALM_SIZE), (batch, len(DIGITS), channels, *DIGIT_SIZE)
         with gpu.current():
             stream = Stream(gpu)
-            inputs = [stream.put(crops), stream.put(keypoints)]
-            outputs = [gpu.empty(shape, made) for shape in shapes]
+            inputs = {"crops": stream.put(crops), "keypoints": stream.put(keypoints)}
+            outputs = {"palms": gpu.empty(shapes[0], made), "digits": gpu.empty(shapes[1], made)}
             work = Kernels(stream).sample(inputs, outputs)
-            ours, results = seconds(work, stream.wait), [*map(stream.get, outputs)]
+            ours, results = seconds(work, stream.wait), [*map(stream.get, outputs.values())]
         tensors = [torch.from_numpy(array).to(DEVICE) for array in (crops, keypoints)]
-        moved = sum(array.nbytes for array in (*inputs, *outputs))
+        moved = sum(array.nbytes for array in (inputs | outputs).values())
         source, target = torch.zeros(2, moved // 2, dtype=torch.uint8, device=DEVICE)
         theirs = seconds(partial(stock, *tensors), wait)
         copying = seconds(partial(target.copy_, source), wait)
@@ -80,27 +78,18 @@ def time_sampler(gpu: Gpu, batch: int) -> Iterator[Row]:
 
 
 def time_backend(gpu: Gpu, batch: int) -> Iterator[Row]:
-    """The chain runs from frames on the GPU to features on the host. The calls give templates."""
-    bundle = Bundle.open()
-    backend = GpuBackend("torch", gpu, bundle, "fp16", TorchRuntime, batch)
+    """From frames on the GPU to templates."""
     paper = {count: _time_paper(count) / count for count in (1, batch)}
-    with backend.lane() as lane:
-        frame = lane.stream.put(np.ascontiguousarray(Reference.of(bundle).photo.pixels[::2, ::2]))
-    photo, chain = backend.load(frame, None, keep=False), {}
-    for count in paper:
-        with backend.lane() as lane:
-            photos, views = [photo] * count, [search_view(photo.size, None)] * count
-            chain[count] = seconds(partial(lane.sights, photos, views)) / count
+    with gpu.current():
+        pixels = Reference.of(Bundle.open()).photo.pixels
+        frame = Stream(gpu).put(np.ascontiguousarray(pixels[::2, ::2]))
     with thenar.Recognizer(backend="torch") as recognizer:
         one = seconds(partial(recognizer.embed, frame))
-        many = seconds(lambda: [*recognizer.embed_many([frame] * min(batch, 64))]) / min(batch, 64)
-    for name, taken in ((f"chain, batch {batch}", chain[batch]), ("embed_many", many)):
-        ratio = paper[batch] / taken
-        said = f"{ratio:.2f} x ({taken * 1e3:.3f} ms a hand)"
-        yield _goal(f"torch: {name}", said, "10 x the paper, eager FP32", ratio >= 10)
-    for name, taken in (("chain, one hand", chain[1]), ("embed", one)):
-        said = f"{taken * 1e3:.2f} ms ({paper[1] / taken:.1f} x the paper)"
-        yield _goal(f"torch: {name}", said, "under 1 ms", taken < 1e-3)
+        many = seconds(lambda: [*recognizer.embed_many([frame] * batch)]) / batch
+    said = f"{paper[batch] / many:.2f} x ({many * 1e3:.3f} ms a hand)"
+    yield _goal("torch: embed_many", said, "10 x the paper, eager FP32", paper[batch] / many >= 10)
+    said = f"{one * 1e3:.2f} ms ({paper[1] / one:.1f} x the paper)"
+    yield _goal("torch: embed", said, "under 1 ms", one < 1e-3)
 
 
 @torch.inference_mode()

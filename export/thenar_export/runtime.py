@@ -1,8 +1,10 @@
 """The `torch` back end's runtime: the training tree's own networks, plugged into the SDK."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +12,13 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from thenar.backends.nvidia.driver import CAPTURING, Array, Work
 from thenar.backends.nvidia.kernels import Kernels
-from thenar.backends.nvidia.runtime import Setup
+from thenar.backends.nvidia.runtime import REGIONS, Arrays, Setup
 from thenar.errors import UnavailableError
 from thenar_export.bundling.weights import model_of
 from thenar_export.networks.graphs import graphs_of
 from thenar_export.networks.resnet import ResNet
+
+_CHANGING_SETTINGS = threading.Lock()
 
 
 class TorchRuntime:
@@ -31,28 +35,31 @@ class TorchRuntime:
         self.details = f"PyTorch {torch.__version__}, aligning with the fused kernel"
 
     def bind(
-        self, kernels: Kernels, graph: str, inputs: Sequence[Array], outputs: Sequence[Array]
+        self, kernels: Kernels, graph: str, inputs: Arrays, outputs: Arrays, *, lasting: bool
     ) -> Work:
         if graph == "aligner":
             return kernels.sample(inputs, outputs, channels_last=True)
-        given, targets = [*map(self._tensor, inputs)], [*map(self._tensor, outputs)]
-        if takes_regions := graph in ("embedder", "opposite"):
-            given = [_stored_channels_last(regions) for regions in given]
+        given = {name: self._tensor(array) for name, array in inputs.items()}
+        targets = [self._tensor(array) for array in outputs.values()]
+        stream = torch.cuda.ExternalStream(kernels.stream.handle, self._device)
 
         def work() -> None:
-            floats = [regions.float() for regions in given] if takes_regions else given
-            for target, result in zip(targets, self._graphs[graph].module(*floats), strict=True):
-                target.copy_(result)
+            with torch.cuda.stream(stream), _in_full_precision():
+                arguments = [
+                    _stored_channels_last(tensor).float() if name in REGIONS else tensor
+                    for name, tensor in given.items()
+                ]
+                results = self._graphs[graph].module(*arguments)
+                for target, result in zip(targets, results, strict=True):
+                    target.copy_(result)
 
         return work
 
     def capture(self, kernels: Kernels, work: Work) -> Work:
         """PyTorch must do the capturing, so that its allocator sets the graph's memory aside."""
         stream = torch.cuda.ExternalStream(kernels.stream.handle, self._device)
-        with CAPTURING, torch.cuda.stream(stream), _tuned():
+        with CAPTURING, torch.cuda.stream(stream):
             graph = torch.cuda.CUDAGraph()
-            work()
-            kernels.stream.wait()
             graph.capture_begin(capture_error_mode="relaxed")
             try:
                 work()
@@ -96,9 +103,19 @@ def _stored_channels_last(regions: Tensor) -> Tensor:
 
 
 @contextmanager
-def _tuned() -> Iterator[None]:
-    """The host program's settings come back afterwards; a captured graph keeps these."""
-    # With TF32's 10 bits, the line filters would see creases in a flat grey.
-    precise = torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False)
-    with precise, torch.no_grad(), torch.autocast("cuda", enabled=False):
-        yield
+def _in_full_precision() -> Iterator[None]:
+    """With TF32's 10 bits, the line filters would see creases in a flat grey.
+
+    The settings are the whole process's, so they change only while kernels are being queued. These
+    are the ones that can be read whichever of PyTorch's two ways the host program has set them in.
+    """
+    settings: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn.conv]
+    with _CHANGING_SETTINGS, torch.no_grad(), torch.autocast("cuda", enabled=False):
+        before = [setting.fp32_precision for setting in settings]
+        try:
+            for setting in settings:
+                setting.fp32_precision = "ieee"
+            yield
+        finally:
+            for setting, precision in zip(settings, before, strict=True):
+                setting.fp32_precision = precision

@@ -16,8 +16,6 @@ extern "C" void launch(const char* name, int across, int down, int threads, void
         ENTRY(thenar_ingest),
         ENTRY(thenar_halve),
         ENTRY(thenar_crop),
-        ENTRY(thenar_aim),
-        ENTRY(thenar_reframe),
         ENTRY(thenar_expose),
         ENTRY(thenar_sample_uint8_float16),
         ENTRY(thenar_sample_uint8_float32),

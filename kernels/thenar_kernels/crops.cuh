@@ -1,7 +1,5 @@
-// What lies between the networks, so that a photo never leaves the GPU: its pyramid, the crops from
-// it, and the guess at each next crop. thenar/framing.py is the reference for all of it.
-//
-// The host defines the THENAR_* constants, and decides afterwards whether each guess was right.
+// A photo's pyramid and the crops from it, so that its pixels never leave the GPU. The reference is
+// thenar/backends/pyramid.py. The host chooses every view, and defines the THENAR_* constants.
 #pragma once
 
 #include "sampler.cuh"
@@ -41,10 +39,6 @@ struct View {
 
     __device__ Point to_photo(Point p) const { return centre + right * p.x + down * p.y; }
 };
-
-__device__ inline View upright(Point centre, Point up, bool mirrored) {
-    return {centre, Point{-up.y, up.x} * (mirrored ? -1.0f : 1.0f), up * -1.0f};
-}
 
 __device__ inline Level level_of(const Photo& photo, int number) {
     Level level = {photo.levels, (photo.source_rows + photo.shrink - 1) / photo.shrink,
@@ -140,50 +134,6 @@ extern "C" __global__ void thenar_crop(const thenar::Photo* photos, const thenar
         } else {
             for (int c = 0; c < 3; ++c) out[c] = colour[c];
         }
-    }
-}
-
-// From the finder's cells to the view of the likeliest hand. One thread a photo.
-extern "C" __global__ void thenar_aim(const thenar::View* searched, const float* cells,
-                                      thenar::View* aimed, int rows, int columns) {
-    using namespace thenar;
-    if (first_item()) return;
-    cells += blockIdx.y * rows * columns * THENAR_CHANNELS;
-    int best = 0;
-    for (int i = 1; i < rows * columns; ++i) {
-        const float* presence = cells + THENAR_PRESENCE;
-        if (presence[i * THENAR_CHANNELS] > presence[best * THENAR_CHANNELS]) best = i;
-    }
-    const float* cell = cells + best * THENAR_CHANNELS;
-    const View view = searched[blockIdx.y];
-    const Point centre = {(best % columns + 0.5f + cell[THENAR_OFFSET]) * 2 / columns - 1,
-                          (best / columns + 0.5f + cell[THENAR_OFFSET + 1]) * 2 / rows - 1};
-    const Point fingers = {cell[THENAR_TO_FINGERS], cell[THENAR_TO_FINGERS + 1]};
-    const Point thumb = {cell[THENAR_TO_THUMB], cell[THENAR_TO_THUMB + 1]};
-    const float radius = expf(cell[THENAR_LOG_RADIUS]) * 2 * length(view.right) / columns;
-    aimed[blockIdx.y] = upright(view.to_photo(centre), fingers * (radius / (length(fingers) + 1e-9f)),
-                                fingers.x * thumb.y < fingers.y * thumb.x);
-}
-
-// From keypoints in one view to the view that frames them, and the keypoints in that one.
-extern "C" __global__ void thenar_reframe(const thenar::View* aimed, const thenar::Point* found,
-                                          const float* frame, thenar::View* framed,
-                                          thenar::Point* keypoints) {
-    using namespace thenar;
-    found += blockIdx.y * THENAR_KEYPOINTS;
-    const View view = aimed[blockIdx.y];
-    Point centre = {}, up = {};
-    for (int k = 0; k < THENAR_KEYPOINTS; ++k) {
-        const Point point = view.right * found[k].x + view.down * found[k].y;
-        centre = centre + point * frame[k], up = up + point * frame[THENAR_KEYPOINTS + k];
-    }
-    const bool mirrored = view.right.x * view.down.y < view.right.y * view.down.x;
-    const View next = upright(view.centre + centre, up, mirrored);
-    if (!first_item()) framed[blockIdx.y] = next;
-    for (int k = first_item(); k < THENAR_KEYPOINTS; k += item_step()) {
-        const Point p = view.right * found[k].x + view.down * found[k].y + centre * -1.0f;
-        const Point along = {p.x * next.right.x + p.y * next.right.y, p.x * next.down.x + p.y * next.down.y};
-        keypoints[blockIdx.y * THENAR_KEYPOINTS + k] = along * (1 / (up.x * up.x + up.y * up.y));
     }
 }
 

@@ -10,11 +10,12 @@ from thenar.calibration import compare
 from thenar.calibration.compare import AnyMethod, Subject
 from thenar.calibration.scales import Calibration
 from thenar.errors import ArgumentError
-from thenar.geometry.regions import Floats, Side
+from thenar.geometry.regions import Floats, Side, Surface
 from thenar.matching.scoring import Hands, Match
 from thenar.media.photo import ImageSource
 from thenar.media.video import SAMPLES_PER_SECOND
-from thenar.pipeline.batch import Outcome
+from thenar.pipeline.hints import is_one_image
+from thenar.pipeline.results import Outcome
 from thenar.pipeline.track import Video
 from thenar.recognizer import Recognizer
 from thenar.template.value import Template
@@ -27,28 +28,67 @@ def embed(
     box: ArrayLike | None = None,
     keypoints: ArrayLike | None = None,
     hand: int | None = None,
+    surface: Surface | None = None,
 ) -> Template:
-    """The open palm in a photo: a path, a file's bytes, an RGB array or a PIL image."""
-    return shared_recognizer().embed(image, side=side, box=box, keypoints=keypoints, hand=hand)
+    """A photo's one palm or, if it shows no palm, its one back of a hand.
+
+    Args:
+        image: A path, a file's bytes, an RGB array, a PIL image or a frame on the GPU.
+        side: "left" or "right", if it is known.
+        box: (x, y, width, height) around the hand, in the upright photo's pixels.
+        keypoints: 42 x 2, to use in place of those that the model would find.
+        hand: An index into `embed_all`'s list.
+        surface: "palm" or "back", to take no other.
+
+    Raises:
+        ImageError: The image cannot be read.
+        NoHandError: It shows no usable hand.
+        SeveralHandsError: It shows several, and nothing chooses among them.
+        ArgumentError: A hint cannot be used.
+    """
+    return shared_recognizer().embed(
+        image, side=side, box=box, keypoints=keypoints, hand=hand, surface=surface
+    )
 
 
 def embed_all(image: ImageSource) -> list[Template]:
-    """Every usable open palm in a photo, from left to right. There may be none."""
+    """Every usable palm and back in a photo, from left to right. There may be none.
+
+    Raises:
+        ImageError: The image cannot be read.
+    """
     return shared_recognizer().embed_all(image)
 
 
 def embed_video(path: str | os.PathLike[str], *, per_second: float = SAMPLES_PER_SECOND) -> Video:
-    """Follows each hand through a video, and keeps its few best templates."""
+    """Follows each hand through a video, and keeps its few best templates.
+
+    Args:
+        path: The video's file.
+        per_second: How many frames of each second are searched.
+
+    Raises:
+        ImageError: No frame can be read.
+    """
     return shared_recognizer().embed_video(path, per_second=per_second)
 
 
 def embed_palm(image: ImageSource, *, side: Side | None = None) -> Template:
-    """A palm that is already cropped, as palmprint databases hold them."""
+    """A palm that is already cropped, as palmprint databases hold them.
+
+    Raises:
+        ImageError: The image cannot be read.
+        NoHandError: It is too small or too blurred, or shows no skin.
+    """
     return shared_recognizer().embed_palm(image, side=side)
 
 
 def embed_many(images: Iterable[ImageSource]) -> Iterator[Outcome]:
-    """An outcome for each image, lazily and in order. A bad one costs only itself."""
+    """An outcome for each photo or video, lazily and in order. A bad one costs only itself.
+
+    Raises:
+        ArgumentError: `images` is one image, or is not iterable.
+    """
     return shared_recognizer().embed_many(images)
 
 
@@ -60,7 +100,23 @@ def match(
     hands: Hands = "same",
     calibration: Calibration | None = None,
 ) -> Match:
-    """How alike two hands are or, with `hands="opposite"`, a left and a right hand."""
+    """How alike two hands are.
+
+    Args:
+        a: A template, or an image for `embed`.
+        b: Another.
+        method: The matcher. The classical ones need images.
+        hands: "opposite" compares one person's left hand with a right hand.
+        calibration: A lab's own, in place of the model's.
+
+    Returns:
+        The score, and how often strangers reach it.
+
+    Raises:
+        NotComparableError: They have too little in common, or one is a palm and one a back.
+        ModelMismatchError: Their models are not of one family.
+        ThenarError: Whatever `embed` raises for an image.
+    """
     return compare.compare(_subject(a), _subject(b), method, hands, calibration)
 
 
@@ -71,8 +127,16 @@ def score_matrix(
     method: AnyMethod = "elastic",
     hands: Hands = "same",
 ) -> Floats:
-    """`match(probe, reference).score` for every pair, and NaN where they are not comparable."""
-    if any(isinstance(side, Template | str | bytes | os.PathLike) for side in (probes, references)):
+    """`match(probe, reference).score` for every pair.
+
+    Returns:
+        (probes, references), with NaN where a pair is not comparable.
+
+    Raises:
+        ArgumentError: One template or image was given in place of a list.
+        ModelMismatchError: Their models are not of one family.
+    """
+    if any(isinstance(side, Template) or is_one_image(side) for side in (probes, references)):
         raise ArgumentError("score_matrix takes two lists; put a single template or image in one")
     return compare.matrix([*map(_subject, probes)], [*map(_subject, references)], method, hands)
 
@@ -87,5 +151,5 @@ def shared_recognizer() -> Recognizer:
 
 @cache
 def _recognizer_of(process: int) -> Recognizer:
-    """A forked child needs its own: its parent's threads do not come along."""
+    """A forked child needs its own, since it cannot use its parent's GPU."""
     return Recognizer()

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from thenar.backends import Backend
 from thenar.backends.choice import open_backend
 from thenar.errors import ArgumentError, NoHandError, ThenarError, check_choice
-from thenar.geometry.regions import Side
+from thenar.geometry.regions import Side, Surface
 from thenar.media.photo import ImageSource, name_of
 from thenar.media.video import SAMPLES_PER_SECOND
 from thenar.model.bundle import Bundle, Precision
-from thenar.pipeline.batch import Outcome, no_palm, outcomes, video_outcome
-from thenar.pipeline.embed import extract_hand, extract_palm
-from thenar.pipeline.extract import Scanner
-from thenar.pipeline.hints import checked_box, checked_keypoints
-from thenar.pipeline.keypoints import confirm
+from thenar.pipeline.batch import outcome_of, outcomes
+from thenar.pipeline.decode import decode
+from thenar.pipeline.extract import Extractor
+from thenar.pipeline.hints import checked_box, checked_keypoints, checked_number, is_one_image
+from thenar.pipeline.results import Outcome, no_usable_hand
 from thenar.pipeline.select import choose
 from thenar.pipeline.track import Video, follow
 from thenar.support.cpus import cpu_allowance
@@ -28,7 +28,22 @@ from thenar.template.value import Template
 
 
 class Recognizer:
-    """Safe to share among threads. `model` is a bundle's folder; the default is the shipped one."""
+    """A model on a back end. Threads may share it, and on the CPU so may forked processes.
+
+    An image is a path, a file's bytes, an RGB array, a PIL image or a frame on the GPU.
+
+    Args:
+        model: A bundle's folder. The default is the shipped one.
+        backend: "cpu", "tensorrt", "torch", "cuda", or "auto" for the fastest that works.
+        threads: How many CPU threads it may use. The default is the process's allowance.
+        precision: The default is "int8" on the CPU and "fp16" on a GPU.
+        device: Which GPU, counted from 0.
+
+    Raises:
+        ArgumentError: An argument has a value that cannot be used.
+        BundleError: `model` is not an intact bundle.
+        BackendError: The back end cannot run here, or gives other answers than the reference.
+    """
 
     def __init__(
         self,
@@ -39,12 +54,15 @@ class Recognizer:
         precision: Precision | None = None,
         device: int | None = None,
     ) -> None:
-        if threads is not None and not (isinstance(threads, int) and threads > 0):
-            raise ArgumentError(f"threads must be a whole number above zero, not {threads!r}")
-        self.threads, self._bundle = threads or cpu_allowance(), Bundle.open(model)
-        chosen = open_backend(backend, self._bundle, precision, device, self.threads)
-        self.backend, self.precision, self.details = chosen.name, chosen.precision, chosen.details
-        self.device, self.model_folder = device, self._bundle.folder.absolute()
+        self.threads = checked_number("threads", threads, least=1) or cpu_allowance()
+        self.device = checked_number("device", device, least=0)
+        self._bundle = Bundle.open(model)
+        self.model_folder = self._bundle.folder.absolute()
+        chosen = open_backend(backend, self._bundle, precision, self.device, self.threads)
+        self.backend = chosen.name
+        self.precision = chosen.precision
+        self.details = chosen.details
+        self.batch_size = chosen.batch
         self._backend: Backend | None = chosen
 
     @property
@@ -59,55 +77,112 @@ class Recognizer:
         box: ArrayLike | None = None,
         keypoints: ArrayLike | None = None,
         hand: int | None = None,
+        surface: Surface | None = None,
     ) -> Template:
-        """A photo's one open palm. Among several, `hand` is an index into `embed_all`'s list."""
+        """A photo's one palm or, if it shows no palm, its one back of a hand.
+
+        Args:
+            image: Of a file with several pictures, only the primary one is read.
+            side: "left" or "right", if it is known.
+            box: (x, y, width, height) around the hand, in the upright photo's pixels.
+            keypoints: 42 x 2, to use in place of those that the model would find.
+            hand: An index into `embed_all`'s list.
+            surface: "palm" or "back", to take no other.
+
+        Raises:
+            ImageError: The image cannot be read.
+            NoHandError: It shows no usable hand.
+            SeveralHandsError: It shows several, and nothing chooses among them.
+            ArgumentError: A hint cannot be used, or more than one of box, keypoints and hand
+                is given.
+        """
         check_choice("side", side, (*get_args(Side), None))
+        check_choice("surface", surface, (*get_args(Surface), None))
         if sum(hint is not None for hint in (box, keypoints, hand)) > 1:
             raise ArgumentError("give only one of box, keypoints and hand")
-        backend, bundle = self._open(), self._bundle
+        area = None if box is None else checked_box(box)
+        extractor = Extractor(self._open(), self._bundle, side, area)
         if keypoints is not None:
             points = checked_keypoints(keypoints)
-            photo = backend.load(image, float(np.ptp(points, axis=0).max()), keep=False)
+            photo = decode(image, extractor.backend, float(np.ptp(points, axis=0).max()))
             with _naming(image):
-                return backend.inspect(
-                    [photo], None, lambda s: extract_hand(bundle, s, confirm(s, points), side)
-                )[0]
-        area = None if box is None else checked_box(box)
-        photo = backend.load(image, max(area[2:]) if area else None, keep=False)
-        with _naming(image):
-            hands = Scanner(backend, bundle, side, area).scan([photo])[0].required()
-        return choose(hands, name_of(image), hand, area)
+                return extractor.extract_at(photo, points, surface)
+        photo = decode(image, extractor.backend, max(area[2:]) if area else None)
+        (found,) = extractor.extract([photo])
+        if found.error:
+            raise found.error
+        if not found.templates:
+            raise no_usable_hand(image, found.refusal)
+        return choose(found.templates, name_of(image), hand, area, surface)
 
     def embed_all(self, image: ImageSource) -> list[Template]:
-        """Every usable open palm in a photo, from left to right. There may be none."""
-        photo = self._open().load(image, None, keep=False)
-        return Scanner(self._open(), self._bundle).scan([photo])[0].templates
+        """Every usable palm and back in a photo, from left to right. There may be none.
+
+        Raises:
+            ImageError: The image cannot be read.
+        """
+        extractor = self._extractor()
+        (found,) = extractor.extract([decode(image, extractor.backend)])
+        if found.error:
+            raise found.error
+        return found.templates
 
     def embed_palm(self, image: ImageSource, *, side: Side | None = None) -> Template:
-        """A palm that is already cropped, with the fingers towards the top."""
+        """A palm that is already cropped, with the fingers towards the top.
+
+        Raises:
+            ImageError: The image cannot be read.
+            NoHandError: It is too small or too blurred, or shows no skin.
+        """
         check_choice("side", side, (*get_args(Side), None))
-        photo = self._open().load(image, math.inf, keep=False)
+        extractor = Extractor(self._open(), self._bundle, side)
+        photo = decode(image, extractor.backend, math.inf)
         with _naming(image):
-            return self._open().inspect(
-                [photo], None, lambda s: extract_palm(self._bundle, s, side)
-            )[0]
+            return extractor.extract_cropped_palm(photo)
 
     def embed_video(
         self, path: str | os.PathLike[str], *, per_second: float = SAMPLES_PER_SECOND
     ) -> Video:
-        """Follows each hand through a video, and keeps its few best templates."""
-        return follow(Scanner(self._open(), self._bundle), path, per_second)
+        """Follows each hand through a video, and keeps its few best templates.
 
-    def outcome_of_video(self, path: str, on_frame: Callable[[], object]) -> Outcome:
-        """As `embed_many` would give it, calling `on_frame` after each frame that is sampled."""
-        return video_outcome(Scanner(self._open(), self._bundle), path, on_frame)
+        Args:
+            path: The video's file.
+            per_second: How many frames of each second are searched.
 
-    def embed_many(self, images: Iterable[ImageSource]) -> Iterator[Outcome]:
-        """An outcome for each photo or video, in order. Reads only a few ahead."""
-        if isinstance(images, str | bytes | os.PathLike):
+        Raises:
+            ImageError: No frame can be read.
+        """
+        return follow(self._extractor(), path, per_second)
+
+    def embed_many(
+        self, images: Iterable[ImageSource], *, primary_only: bool = False
+    ) -> Iterator[Outcome]:
+        """An outcome for each photo or video, lazily and in order. A bad one costs only itself.
+
+        Args:
+            images: Any number. Only a few batches of them are read ahead.
+            primary_only: Read each as `embed_all` does: no further page or frame, and no video.
+
+        Raises:
+            ArgumentError: `images` is one image, or is not iterable.
+        """
+        if is_one_image(images) or not isinstance(images, Iterable):
             raise ArgumentError("embed_many takes several images; put a single one in a list")
-        scanner = Scanner(self._open().for_batches(), self._bundle)
-        return outcomes(iter(images), scanner, self.threads)
+        extractor = Extractor(self._open().for_batches(), self._bundle)
+        return outcomes(iter(images), extractor, self.threads, primary_only)
+
+    def outcome_of(
+        self, image: ImageSource, on_picture: Callable[[], object] = lambda: None
+    ) -> Outcome:
+        """What `embed_many` gives for one photo or video.
+
+        Args:
+            image: The photo or video.
+            on_picture: Called after each page or sampled frame, as a sign of progress.
+        """
+        return outcome_of(image, self._extractor(), on_picture)
+
+    outcome_of_video = outcome_of
 
     def close(self) -> None:
         """Frees the networks once calls under way have ended."""
@@ -118,6 +193,9 @@ class Recognizer:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _extractor(self) -> Extractor:
+        return Extractor(self._open(), self._bundle)
 
     def _open(self) -> Backend:
         if (backend := self._backend) is None:
@@ -130,4 +208,4 @@ def _naming(image: ImageSource) -> Iterator[None]:
     try:
         yield
     except NoHandError as error:
-        raise no_palm(image, str(error)) from None
+        raise no_usable_hand(image, str(error)) from None

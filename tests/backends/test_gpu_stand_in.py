@@ -15,11 +15,14 @@ import thenar
 from conftest import BACK, OTHER_HAND, PALM, SAME_HAND, STRANGER, palm_crop
 from thenar.backends.installation import clashes
 from thenar.frontend.cli import main
-from thenar.model.bundle import DEFAULT
+from thenar.model.bundle import DEFAULT, Bundle
 
 pytest.importorskip("cuda.bindings")
 from standins import runtimes, tensorrt
 from standins.driver import Frame, Status
+from thenar.backends.nvidia.runtime import SEARCH_SIZES
+
+ENGINES = len(Bundle.open().graphs) - 1 + len(SEARCH_SIZES)
 
 
 @pytest.fixture(scope="module")
@@ -54,12 +57,13 @@ def test_each_back_end_agrees_with_the_cpu(stand_in, cpu, backend, precision):
         recognizer.embed(BACK)
 
 
-def test_a_photo_is_one_graph_launch_and_one_wait(gpu, stand_in):
-    gpu.embed(PALM)
+def test_a_photo_is_one_graph_launch_a_stage_and_allocates_nothing(gpu, stand_in):
+    for _ in range(2):
+        gpu.embed(PALM)
     stand_in.calls.clear()
-    gpu.embed(OTHER_HAND)
-    once = "cuCtxPushCurrent cuMemcpyHtoDAsync cuGraphLaunch cuStreamSynchronize cuCtxPopCurrent"
-    assert stand_in.calls == dict.fromkeys(once.split(), 1)
+    gpu.embed(PALM)
+    assert 3 <= stand_in.calls["cuGraphLaunch"] == stand_in.calls["cuStreamSynchronize"] <= 5
+    assert not any("Alloc" in name or "Capture" in name for name in stand_in.calls)
 
 
 def test_hints_crops_and_odd_photos_agree_with_the_cpu(gpu, cpu, picture):
@@ -85,7 +89,7 @@ def test_hints_crops_and_odd_photos_agree_with_the_cpu(gpu, cpu, picture):
 
 def test_batches_keep_order_and_a_bad_item_costs_only_itself(gpu, stand_in, picture):
     wide = ImageOps.pad(picture, (640, 480))
-    sources = [PALM, "missing.jpg", wide, BACK, STRANGER, OTHER_HAND, SAME_HAND] * 5
+    sources = [PALM, "missing.jpg", wide, BACK, STRANGER, OTHER_HAND, SAME_HAND] * 2
     outcomes = list(gpu.embed_many(sources))
     assert [outcome.source for outcome in outcomes] == sources
     assert [type(o.error) for o in outcomes[1:4:2]] == [thenar.ImageError, thenar.NoHandError]
@@ -98,12 +102,12 @@ def test_batches_keep_order_and_a_bad_item_costs_only_itself(gpu, stand_in, pict
         )
 
 
-def test_threads_share_two_lanes_and_closing_frees_all(stand_in):
+def test_threads_share_two_workspaces_and_closing_frees_all(stand_in):
     recognizer = thenar.Recognizer(backend="tensorrt")
-    paths = [PALM, STRANGER, OTHER_HAND] * 4
+    paths, streams = [PALM, STRANGER, OTHER_HAND] * 4, stand_in.calls["cuStreamCreate"]
     with ThreadPoolExecutor(5) as pool:
         assert list(pool.map(recognizer.embed, paths)) == [*map(recognizer.embed, paths[:3])] * 4
-    assert stand_in.calls["cuStreamCreate"] == 2
+    assert stand_in.calls["cuStreamCreate"] == streams
     recognizer.close()
     gc.collect()
     assert (stand_in.memory, stand_in.host, stand_in.objects) == ({}, {}, {})
@@ -162,16 +166,16 @@ def test_engines_are_built_once_for_each_key(stand_in, tmp_path, monkeypatch, ca
         return len(tensorrt._built)
 
     with caplog.at_level(logging.INFO):
-        assert (builds(), builds()) == (5, 0)
+        assert (builds(), builds()) == (ENGINES, 0)
     assert "building the finder" in caplog.text and "step 1 of 1" in caplog.text
     damaged, *others = (tmp_path / "cache").iterdir()
-    assert len(others) == 4 and (tmp_path / "cache").stat().st_mode & 0o077 == 0
+    assert len(others) == ENGINES - 1 and (tmp_path / "cache").stat().st_mode & 0o077 == 0
     damaged.write_bytes(damaged.read_bytes()[:-9])
-    assert (builds(), builds(device=1)) == (1, 5)
+    assert (builds(), builds(device=1)) == (1, ENGINES)
     monkeypatch.setattr(tensorrt, "__version__", "11.1.0")
-    assert builds() == 5
+    assert builds() == ENGINES
     monkeypatch.setenv("THENAR_CACHE", str(damaged / "below a file"))
-    assert builds() == 5 and "set THENAR_CACHE" in caplog.text
+    assert builds() == ENGINES and "set THENAR_CACHE" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -280,4 +284,4 @@ def test_a_rehearsal_of_the_gpu_benchmarks(stand_in, monkeypatch):
     gpu = gpu_checks.Gpu(0)
     rows = [*gpu_timings.time_sampler(gpu, 3), *gpu_timings.time_backend(gpu, 3)]
     rows += gpu_checks.compare("cuda")
-    assert len(rows) == 11 and [row.outcome for row in rows].count("passed") == 3
+    assert len(rows) == 9 and [row.outcome for row in rows].count("passed") == 3

@@ -22,6 +22,7 @@ from standins import tensorrt as stand_in
 from thenar.backends.nvidia import engines
 from thenar.backends.nvidia.graphs import derive
 from thenar.backends.nvidia.kernels import compiled
+from thenar.backends.nvidia.runtime import SEARCH_SIZES
 from thenar.backends.nvidia.tensorrt import profile_of
 
 ROOT = Path(__file__).parents[2]
@@ -90,13 +91,14 @@ def test_every_kernel_compiles(architecture):
 @pytest.mark.parametrize("graph", GRAPHS)
 def test_tensorrt_rtx_builds_every_graph(rtx, graph, precision):
     bundle = Bundle.open()
-    profile = profile_of(bundle, graph, (1, 128, 128, 3), 16)
+    profile = profile_of(bundle, graph, SEARCH_SIZES[0] if graph == "finder" else None, 512)
     assert len(engines.build(rtx, derive(bundle, graph, precision), profile)) > 100_000
 
 
-def test_tensorrt_rtx_builds_a_panoramas_finder(rtx):
+@pytest.mark.parametrize("size", SEARCH_SIZES[1:], ids=str)
+def test_tensorrt_rtx_builds_the_larger_searches(rtx, size):
     bundle = Bundle.open()
-    profile = profile_of(bundle, "finder", (1, 256, 4096, 3), 16)
+    profile = profile_of(bundle, "finder", size, 512)
     assert engines.build(rtx, derive(bundle, "finder", "fp16"), profile)
 
 
@@ -106,7 +108,7 @@ def test_the_build_refuses_sampling_that_is_not_linear(rtx):
     for attribute in (a for node in model.graph.node for a in node.attribute if a.name == "mode"):
         attribute.s = b"nearest"
     with pytest.raises(thenar.BackendError, match="linear sampling"):
-        engines.build(rtx, model.SerializeToString(), profile_of(bundle, "aligner", (), 4))
+        engines.build(rtx, model.SerializeToString(), profile_of(bundle, "aligner", None, 4))
     with pytest.raises(thenar.BackendError, match="cannot parse"):
         engines.build(rtx, bundle.graph("finder", "int8"), {})
 

@@ -48,6 +48,7 @@ class Driver:
         self.memory, self.host, self.places, self.objects, self.freed = {}, {}, {}, {}, []
         self.queues, self.captures = {driver.CU_STREAM_PER_THREAD: []}, {}
         self.calls, self.checked, self.downloaded, self.failing = Counter(), set(), 0, {}
+        self.total_memory, self.spoils_captures = 80 << 30, False
 
     def install(self, monkeypatch):
         for name in dir(self):
@@ -128,6 +129,9 @@ class Driver:
     def cuDeviceGetAttribute(self, attribute, device):
         return {"MAJOR": 8, "MINOR": 7}[attribute.name[-5:]]
 
+    def cuDeviceTotalMem(self, device):
+        return self.total_memory
+
     def cuDevicePrimaryCtxRetain(self, device):
         return driver.CUcontext(PRIMARY + int(device))
 
@@ -190,7 +194,10 @@ class Driver:
         self.captures[stream] = []
 
     def cuStreamEndCapture(self, stream):
-        return self._keep(driver.CUgraph, self.captures.pop(stream))
+        jobs = self.captures.pop(stream)
+        if self.spoils_captures:
+            return Status.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+        return self._keep(driver.CUgraph, jobs)
 
     def cuGraphInstantiate(self, graph, flags):
         return self._keep(driver.CUgraphExec, self.objects[int(graph)])

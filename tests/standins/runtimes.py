@@ -55,9 +55,9 @@ def install_torch(monkeypatch, driver):
 
     @contextmanager
     def on_stream(stream):
-        driver.local.stream = stream
+        before, driver.local.stream = vars(driver.local).get("stream"), stream
         yield
-        driver.local.stream = None
+        driver.local.stream = before
 
     class Graph:
         def capture_begin(self, capture_error_mode):
@@ -65,13 +65,15 @@ def install_torch(monkeypatch, driver):
 
         def capture_end(self):
             self.jobs = driver.captures.pop(driver.local.stream)
+            if driver.spoils_captures:
+                raise RuntimeError("CUDA error: operation failed due to an error during capture")
 
         def replay(self):
             driver.queues[driver.local.stream] += self.jobs
 
-    def bind(self, kernels, graph, *arrays, real=TorchRuntime.bind):
-        work = real(self, kernels, graph, *arrays)
-        return work if graph == "aligner" else lambda: driver.enqueue(driver.local.stream, work)
+    def bind(self, kernels, graph, *arrays, lasting, real=TorchRuntime.bind):
+        work = real(self, kernels, graph, *arrays, lasting=lasting)
+        return work if graph == "aligner" else lambda: driver.enqueue(kernels.stream.handle, work)
 
     def tensor(self, array):
         interface = array.__cuda_array_interface__

@@ -4,6 +4,7 @@ test_nvidia_real.py checks each public name here against the real bindings. The 
 other, so that covers all that it uses.
 """
 
+import copy
 import enum
 import functools
 import json
@@ -145,10 +146,10 @@ class ICudaEngine:
 
 class IExecutionContext:
     def __init__(self, engine):
-        self._engine, self._shapes, self._addresses, self._ran = engine, {}, {}, False
+        self._engine, self._shapes, self._addresses, self._recorded = engine, {}, {}, False
 
     def set_input_shape(self, name, shape):
-        assert not self._ran, "a CUDA graph may have recorded this context"
+        assert not self._recorded, "a CUDA graph has recorded this context"
         self._shapes[name], (least, most) = shape, self._engine._shapes[name]
         return bool((np.diff([least, shape, most], axis=0) >= 0).all())
 
@@ -163,8 +164,11 @@ class IExecutionContext:
         self._scratch = memory, size
 
     def execute_async_v3(self, stream_handle):
-        self._ran = True
-        _driver.enqueue(stream_handle, self._run)
+        self._recorded |= stream_handle in _driver.captures
+        # The real one reads its shapes and addresses now, and may be given others at once.
+        queued = copy.copy(self)
+        queued._shapes, queued._addresses = dict(self._shapes), dict(self._addresses)
+        _driver.enqueue(stream_handle, queued._run)
         return True
 
     def _run(self):

@@ -1,76 +1,91 @@
-"""What crops photos and runs the networks on the crops. Every decision is made above this."""
+"""Back ends crop photos and run the bundle's graphs on the crops. They decide nothing."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from thenar.geometry.frames import View
-from thenar.geometry.regions import Floats, Pixels
+from thenar.geometry.views import Views
 from thenar.media.photo import ImageSource
-from thenar.model.bundle import Precision
+from thenar.model.bundle import GRAPHS, Bundle, Precision
 
-Result = TypeVar("Result")
+Tensors = dict[str, NDArray[Any]]
+"""Arrays by the names that the graphs give them. The first axis runs over a batch's crops."""
 
-
-class Cells(NamedTuple):
-    """Each is (regions, rows, columns, ...). The features may have finer cells."""
-
-    features: Floats
-    skin: Floats
-    """The logit that a cell shows the palm side's skin."""
-    baseline: Floats
-    """A cell's part in the score that strangers get."""
-    exposure: Pixels
-    """The photo's green level at the cell's centre, or 255 beyond the photo."""
+EXPOSURE = "exposure"
+"""(crops, cells) of uint8: the photo's green level at each cell's centre, or 255 beyond it."""
 
 
-class Description(NamedTuple):
-    palm: Cells
-    digits: Cells
-    opposite: Floats | None
-
-    @classmethod
-    def of(cls, outputs: Sequence[NDArray[Any]], exposure: Pixels) -> "Description":
-        """From one hand's outputs of the embedder and any descriptor, and its cells' exposure."""
-        palm, digits, split = outputs[:3], outputs[3:6], outputs[1].size
-        return cls(
-            Cells(palm[0], palm[1], palm[2], exposure[:split].reshape(palm[1].shape)),
-            Cells(digits[0], digits[1], digits[2], exposure[split:].reshape(digits[1].shape)),
-            outputs[6] if outputs[6:] else None,
-        )
-
-
-class Loaded(Protocol):
-    """A photo as a back end holds it."""
+class Picture(Protocol):
+    """A photo that a back end can hold: media's `Photo`, or one whose pixels are on a GPU."""
 
     @property
     def size(self) -> tuple[int, int]: ...
 
     @property
-    def sha256(self) -> str | None: ...
+    def reduction(self) -> int: ...
 
     @property
-    def reduction(self) -> int: ...
+    def sha256(self) -> str | None: ...
 
     @property
     def encoded(self) -> bytes | None: ...
 
-
-class Sight(Protocol):
-    """One photo, as the networks see it. What it returns is the caller's to keep and change."""
+    @property
+    def picture(self) -> int: ...
 
     @property
-    def photo(self) -> Loaded: ...
+    def timestamp(self) -> float | None: ...
 
-    def find(self, view: View) -> Floats:
-        """The finder's cells: (rows, columns, `Found.CHANNELS`)."""
+    @property
+    def clip(self) -> int | None: ...
 
-    def localize(self, view: View) -> tuple[Floats, Floats]:
-        """Keypoints in the view, and the probability of each `Seen`, then any covered share."""
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
 
-    def describe(self, view: View, keypoints: Floats) -> Description:
-        """Aligns the six regions by keypoints in the view, and embeds them."""
+    @property
+    def missing(self) -> tuple[float, float, float, float] | None: ...
+
+
+class PhotoBatch(Protocol):
+    """Photos that are ready to be cropped. What its methods return is the caller's to keep."""
+
+    @property
+    def photos(self) -> Sequence[Picture]: ...
+
+    @property
+    def bundle(self) -> Bundle: ...
+
+    @property
+    def capacity(self) -> int:
+        """How many crops a graph takes at once. Fewer leave the hardware partly idle."""
+
+    def run(self, graph: str, groups: Sequence[Views], *, replicate: bool) -> list[Tensors]:
+        """Runs a graph whose one input is RGB crops: the detector's or the keypoints'.
+
+        Args:
+            graph: Its name in the bundle.
+            groups: What to crop. Groups may differ in size, and none is empty.
+            replicate: Whether the photo's edge continues beyond it, in place of black.
+
+        Returns:
+            The graph's outputs for each group.
+        """
+
+    def describe(self, views: Views, given: Tensors) -> Tensors:
+        """Runs the aligner, and then each of `bundle.describers` in turn.
+
+        A graph finds its inputs by name: among "crops", `EXPOSURE`, what is given, and the outputs
+        of the graphs before it.
+
+        Args:
+            views: What to crop; at least one.
+            given: "keypoints", (crops, 42, 2) in the views, and any other input of those graphs.
+
+        Returns:
+            The tensors that `final_tensors` names.
+        """
 
 
 class Backend(Protocol):
@@ -81,18 +96,27 @@ class Backend(Protocol):
     details: str
     """What it runs on, for people to read."""
     batch: int
-    """How many photos it likes to be given at once."""
+    """How many photos it likes to hold at once."""
+    batch_bytes: int
+    """How many bytes of pixels those may have together. One photo alone may have more."""
 
-    def load(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Any:
-        """A `Loaded` photo. With `keep`, the caller may then change the image."""
+    def adopt(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Picture | None:
+        """A picture, if the back end reads this image itself, or None to leave it to `media`.
 
-    def inspect(
-        self,
-        photos: Sequence[Any],
-        searches: Sequence[View] | None,
-        judge: Callable[[Sight], Result],
-    ) -> list[Result]:
-        """What `judge` makes of each photo. `searches` are the views that it will `find` first."""
+        With `keep`, the caller may change the image afterwards.
+        """
+
+    def hold(self, photos: Sequence[Picture]) -> AbstractContextManager[PhotoBatch]:
+        """Makes one or more photos ready to be cropped."""
 
     def for_batches(self) -> "Backend":
         """The same back end, set up to be called from many threads at once."""
+
+
+def final_tensors(bundle: Bundle) -> list[str]:
+    """What `describe` returns: the exposure and the describers' outputs that no later one reads."""
+    names = [EXPOSURE]
+    for graph in bundle.describers:
+        inputs, outputs = GRAPHS[graph]
+        names = [name for name in names if name not in inputs] + [*outputs]
+    return names

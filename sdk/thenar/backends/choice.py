@@ -29,8 +29,6 @@ def open_backend(
 ) -> Backend:
     check_choice("backend", name, ("auto", *PRECISIONS))
     check_choice("precision", precision, (None, *PRECISIONS.get(name, get_args(Precision))))
-    if device is not None and not (type(device) is int and device >= 0):
-        raise ArgumentError(f"device must be a GPU's number, from 0, not {device!r}")
     if name == "auto":
         return _fastest(bundle, precision, device, threads)
     if name != "cpu":

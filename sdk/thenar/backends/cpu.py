@@ -1,104 +1,147 @@
 """OpenCV and ONNX Runtime on the CPU: the reference for every other back end."""
 
-from collections.abc import Callable, Sequence
+import ctypes
+import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, cast
+from weakref import WeakSet
 
 import numpy as np
-from numpy.typing import NDArray
 
-from thenar.backends import Description, Result, Sight
+from thenar.backends import EXPOSURE, Picture, Tensors, final_tensors
 from thenar.backends.aligner import sample_regions
 from thenar.backends.pyramid import Pyramid
 from thenar.geometry.frames import View
 from thenar.geometry.regions import Floats, Pixels, inside
-from thenar.media.photo import ImageSource, Photo, load
+from thenar.geometry.views import Views
+from thenar.media.photo import ImageSource, Photo
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.
-_THREADED = ("finder", "localizer")
+_THREADED_GRAPHS = ("finder", "localizer")
 # One hand is too little work to share among more threads.
 _MOST_THREADS_A_HAND = 4
 
 
 class CpuBackend:
-    name, details, batch = "cpu", "ONNX Runtime", 1
+    name = "cpu"
+    details = "ONNX Runtime"
+    # A core is fastest with one photo, which stays in its cache.
+    batch = 1
+    batch_bytes = 0
 
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
-        self.bundle, self.precision = bundle, precision
-        threads = min(threads, _MOST_THREADS_A_HAND)
-        self._sessions = {
-            name: open_session(bundle.graph(name, precision), threads if name in _THREADED else 1)
-            for name in bundle.graphs
-            if name != "aligner"
-        }
-        self._helper = ThreadPoolExecutor(thread_name_prefix="thenar") if threads > 1 else None
-        self._for_batches = self if threads == 1 else None
+        self.bundle = bundle
+        self.precision = precision
+        self.final_tensors = final_tensors(bundle)
+        self._threads = min(threads, _MOST_THREADS_A_HAND)
+        self._sessions: dict[str, Any] = {}
+        self._helper = ThreadPoolExecutor(thread_name_prefix="thenar")
+        self._one_thread_twin: CpuBackend | None = None
+        _open_backends.add(self)
+        for graph in bundle.graphs:
+            # OpenCV samples faster, so the aligner's graph runs only as a reference.
+            if graph != "aligner":
+                self._session(graph)
 
-    def load(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Photo:
-        return load(image, hand_span)
+    def adopt(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> None:
+        return None
 
-    def inspect(
-        self,
-        photos: Sequence[Photo],
-        searches: Sequence[View] | None,
-        judge: Callable[[Sight], Result],
-    ) -> list[Result]:
-        return [judge(_Sight(self, photo, Pyramid(photo))) for photo in photos]
+    def hold(self, photos: Sequence[Picture]) -> "nullcontext[CpuBatch]":
+        return nullcontext(CpuBatch(self, cast(Sequence[Photo], photos)))
 
     def for_batches(self) -> "CpuBackend":
         # A whole hand to each core beats sharing each network among them.
-        self._for_batches = self._for_batches or CpuBackend(self.bundle, self.precision, 1)
-        return self._for_batches
+        if self._threads == 1:
+            return self
+        if self._one_thread_twin is None:
+            self._one_thread_twin = CpuBackend(self.bundle, self.precision, 1)
+        return self._one_thread_twin
 
-    def run(self, graph: str, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        """For one item: neither inputs nor outputs have a batch axis."""
+    def run(self, graph: str, tensors: Tensors) -> Tensors:
+        """The outputs of one graph, which finds its inputs among `tensors`."""
+        inputs, outputs = GRAPHS[graph]
+        results = self._session(graph).run(outputs, {name: tensors[name] for name in inputs})
+        return dict(zip(outputs, results, strict=True))
+
+    def run_describers(self, tensors: Tensors) -> Tensors:
+        """`tensors` and every describer's outputs. Spare threads run independent graphs at once."""
+        later = self.bundle.describers[1:] if self._threads > 1 else []
+        begun = {
+            graph: self._helper.submit(self.run, graph, tensors)
+            for graph in later
+            if tensors.keys() >= set(GRAPHS[graph][0])
+        }
+        for graph in self.bundle.describers:
+            outputs = begun[graph].result() if graph in begun else self.run(graph, tensors)
+            tensors = tensors | outputs
+        return tensors
+
+    def _session(self, graph: str) -> Any:
         if graph not in self._sessions:
-            # OpenCV samples faster, so the aligner's graph runs only as a reference.
-            self._sessions[graph] = open_session(self.bundle.graph(graph, self.precision), 1)
-        feed = {name: value[None] for name, value in zip(GRAPHS[graph][0], inputs, strict=True)}
-        return [output[0] for output in self._sessions[graph].run(None, feed)]
+            threads = self._threads if graph in _THREADED_GRAPHS else 1
+            self._sessions[graph] = open_session(self.bundle.graph(graph, self.precision), threads)
+        return self._sessions[graph]
 
-    def describe(self, palms: Floats, digits: Floats) -> list[NDArray[Any]]:
-        """The outputs of every describing graph. With threads to spare, they run side by side."""
-        first, *rest = (partial(self.run, graph, palms, digits) for graph in self.bundle.describers)
-        jobs = [self._helper.submit(job).result if self._helper else job for job in rest]
-        return [output for job in (first, *jobs) for output in job()]
+    def _abandon_threads(self) -> None:
+        """A fork copies no threads, so what relies on them would hang if used or even freed."""
+        for graph in _THREADED_GRAPHS if self._threads > 1 else ():
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._sessions.pop(graph, None)))
+        self._helper = ThreadPoolExecutor(thread_name_prefix="thenar")
 
 
-@dataclass(frozen=True)
-class _Sight:
-    backend: CpuBackend
-    photo: Photo
-    pyramid: Pyramid
+class CpuBatch:
+    """A `PhotoBatch` that takes its crops one by one."""
 
-    def find(self, view: View) -> Floats:
-        return self.backend.run("finder", self.pyramid.crop(view, replicate=True))[0]
+    capacity = 1
 
-    def localize(self, view: View) -> tuple[Floats, Floats]:
-        keypoints, seen = self.backend.run("localizer", self.pyramid.crop(view, replicate=False))
-        return keypoints, seen
+    def __init__(self, backend: CpuBackend, photos: Sequence[Photo]) -> None:
+        self.photos = photos
+        self.bundle = backend.bundle
+        self._backend = backend
+        self._pyramids = [Pyramid(photo) for photo in photos]
 
-    def describe(self, view: View, keypoints: Floats) -> Description:
-        bundle = self.backend.bundle
+    def run(self, graph: str, groups: Sequence[Views], *, replicate: bool) -> list[Tensors]:
+        (input_name,), _ = GRAPHS[graph]
+        results = []
+        for views in groups:
+            crops = (
+                self._pyramids[photo].crop(views.view(n), replicate=replicate)
+                for n, photo in enumerate(views.photos)
+            )
+            outputs = [self._backend.run(graph, {input_name: crop[None]}) for crop in crops]
+            results.append(_joined(outputs))
+        return results
+
+    def describe(self, views: Views, given: Tensors) -> Tensors:
+        results = []
+        for n, photo in enumerate(views.photos):
+            tensors = {name: values[n : n + 1] for name, values in given.items()}
+            tensors |= self.align(photo, views.view(n), given["keypoints"][n])
+            tensors = self._backend.run_describers(tensors)
+            results.append({name: tensors[name] for name in self._backend.final_tensors})
+        return _joined(results)
+
+    def align(self, photo: int, view: View, keypoints: Floats) -> Tensors:
+        """One hand's crop, regions and exposure, as a batch of one."""
+        bundle = self.bundle
         # A black edge would look like the same crease in every hand that the frame cuts.
-        crop = self.pyramid.crop(view, replicate=True, grey=bundle.grey)
+        crop = self._pyramids[photo].crop(view, replicate=True, grey=bundle.grey)
         regions = sample_regions(np.multiply(crop, 1 / 255, dtype=np.float32), keypoints)
         palms, digits = (np.ascontiguousarray(part.transpose(0, 3, 1, 2)) for part in regions)
-        outputs = self.backend.describe(palms[0], digits)
-        centres = view.to_photo(bundle.cell_weights @ keypoints)
-        return Description.of(outputs, self._exposure(centres))
-
-    def _exposure(self, points: Floats) -> Pixels:
-        pixels = self.photo.pixels
-        x, y = (points.T * (0.9999 / self.photo.reduction)).astype(np.intp)
-        green = pixels.take((y * pixels.shape[1] + x) * pixels.shape[2] + 1, mode="clip")
-        return np.where(inside(points, self.photo.size), green, np.uint8(255))
+        cell_centres = view.to_photo(bundle.cell_weights @ keypoints)
+        return {
+            "crops": crop[None],  # (1, rows, columns, channels)
+            "palms": palms,  # (1, channels, 128, 128)
+            "digits": digits[None],  # (1, 5, channels, 128, 32)
+            EXPOSURE: _green_at(self.photos[photo], cell_centres)[None],
+        }
 
 
 def open_session(graph: bytes, threads: int) -> Any:
+    """An ONNX Runtime session for a serialised graph, on so many threads of the CPU."""
     import onnxruntime  # Slow to import, and matching stored templates does without it.
 
     options = onnxruntime.SessionOptions()
@@ -107,3 +150,27 @@ def open_session(graph: bytes, threads: int) -> Any:
     # Each graph has its own threads: left spinning, they take the cores from the next graph's.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _green_at(photo: Photo, points: Floats) -> Pixels:
+    _, columns, channels = photo.pixels.shape
+    # Just under one, so that a point on the far edge falls in the last pixel.
+    x, y = (points.T * (0.9999 / photo.reduction)).astype(np.intp)
+    green = photo.pixels.take((y * columns + x) * channels + 1, mode="clip")
+    return np.where(inside(points, photo.size), green, np.uint8(255))
+
+
+def _joined(parts: list[Tensors]) -> Tensors:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _after_fork() -> None:
+    for backend in _open_backends:
+        backend._abandon_threads()
+
+
+_open_backends: WeakSet[CpuBackend] = WeakSet()
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(after_in_child=_after_fork)

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.backends.cpu import CpuBackend
+from thenar.backends import EXPOSURE, Tensors
+from thenar.backends.cpu import CpuBackend, CpuBatch
 from thenar.backends.pyramid import Pyramid
 from thenar.errors import BackendError
 from thenar.geometry.frames import Frame, View
 from thenar.geometry.regions import Floats
 from thenar.media.photo import Photo, load
 from thenar.model.bundle import GRAPHS, Bundle, Precision, graph_file
-from thenar.model.outputs import LOCALIZER_SIZE
-from thenar.pipeline.detect import search_view
+from thenar.model.outputs import FINDER_SIZE
 
 FILE = "reference.npz"
 
@@ -27,9 +27,11 @@ FILE = "reference.npz"
 @dataclass(frozen=True)
 class Reference:
     arrays: dict[str, NDArray[Any]]
+    """The photo's file, its keypoints, and one item of each tensor under "graph.tensor"."""
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Reference":
+        """The bundle's stored reference or, if it has none, one that is computed now."""
         if FILE not in bundle.manifest["sha256"]:
             shipped = cls.of(Bundle.open())
             return cls.compute(bundle, shipped.arrays["photo"].tobytes(), shipped.keypoints)
@@ -38,17 +40,22 @@ class Reference:
 
     @classmethod
     def compute(cls, bundle: Bundle, photo: bytes, keypoints: Floats) -> "Reference":
+        """Runs every graph on a square photo of one hand with these keypoints."""
         result = cls({"photo": np.frombuffer(photo, np.uint8), "keypoints": keypoints})
-        cpu, pyramid = CpuBackend(bundle, "fp32", 1), Pyramid(result.photo)
-        search, look, whole = result.views(bundle)
-        result.arrays["finder.photos"] = pyramid.crop(search, replicate=True)
-        result.arrays["localizer.crops"] = pyramid.crop(look, replicate=False)
-        result.arrays["aligner.crops"] = pyramid.crop(whole, replicate=True, grey=bundle.grey)
-        result.arrays["aligner.keypoints"] = Frame.around(keypoints).to_crop(keypoints)
+        cpu, arrays = CpuBackend(bundle, "fp32", 1), result.arrays
+        pyramid, views = Pyramid(result.photo), result.views(bundle)
+        in_crop = Frame.around(keypoints).to_crop(keypoints)
+        aligned = CpuBatch(cpu, [result.photo]).align(0, views["aligner"], in_crop)
+        arrays["finder.photos"] = pyramid.crop(views["finder"], replicate=True)
+        arrays["localizer.crops"] = pyramid.crop(views["localizer"], replicate=False)
+        arrays["aligner.crops"] = aligned["crops"][0]
+        arrays["aligner.keypoints"] = in_crop
+        arrays[f"aligner.{EXPOSURE}"] = aligned[EXPOSURE][0]
         for graph in bundle.graphs:
-            names = GRAPHS[graph][1]
-            for name, output in zip(names, cpu.run(graph, *result.inputs(graph)), strict=True):
-                result.arrays[f"{graph}.{name}"] = output.astype(np.float16)
+            inputs = {name: value[None] for name, value in result.inputs(bundle, graph).items()}
+            for name, (output,) in cpu.run(graph, inputs).items():
+                is_float = output.dtype.kind == "f"
+                arrays[f"{graph}.{name}"] = output.astype(np.float16) if is_float else output
         return result
 
     def to_bytes(self) -> bytes:
@@ -64,18 +71,32 @@ class Reference:
     def keypoints(self) -> Floats:
         return self.arrays["keypoints"]
 
-    def views(self, bundle: Bundle) -> tuple[View, View, View]:
-        """Of the finder, the localizer and the aligner."""
-        frame, search = Frame.around(self.keypoints), search_view(self.photo.size, None)
-        return search, frame.view(LOCALIZER_SIZE), frame.view(bundle.crop_size)
+    def views(self, bundle: Bundle) -> dict[str, View]:
+        """Where in the photo each graph's crop was cut."""
+        frame, middle = Frame.around(self.keypoints), np.array(self.photo.size) / 2
+        return {
+            "finder": View(middle, np.diag(middle), (FINDER_SIZE, FINDER_SIZE)),
+            "localizer": frame.view(bundle.shape("localizer", "crops")[0]),
+            "aligner": frame.view(bundle.crop_size),
+        }
 
-    def inputs(self, graph: str) -> list[NDArray[Any]]:
-        if GRAPHS[graph][0] == GRAPHS["aligner"][1]:
-            return self.outputs("aligner")
-        return [self.arrays[f"{graph}.{name}"] for name in GRAPHS[graph][0]]
+    def inputs(self, bundle: Bundle, graph: str) -> Tensors:
+        """One item, with no batch axis. A describer's input that no graph makes is zero."""
+        makers = ["aligner", *bundle.describers] if graph in bundle.describers else [graph]
+        inputs = {}
+        for name in GRAPHS[graph][0]:
+            stored = [key for maker in makers if (key := f"{maker}.{name}") in self.arrays]
+            shape = bundle.shape(graph, name)
+            inputs[name] = self._widened(stored[0]) if stored else np.zeros(shape, np.float32)
+        return inputs
 
-    def outputs(self, graph: str) -> list[Floats]:
-        return [self.arrays[f"{graph}.{name}"].astype(np.float32) for name in GRAPHS[graph][1]]
+    def outputs(self, graph: str) -> Tensors:
+        """One item, with no batch axis."""
+        return {name: self._widened(f"{graph}.{name}") for name in GRAPHS[graph][1]}
+
+    def _widened(self, key: str) -> NDArray[Any]:
+        array = self.arrays[key]
+        return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
 def tolerance(bundle: Bundle, graph: str, precision: Precision) -> float:
@@ -94,10 +115,10 @@ def largest_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any
     return float(np.max([np.sqrt(np.mean((a - b) ** 2) / np.mean(b**2)) for a, b in pairs]))
 
 
-def require(
-    what: str, actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]], allowed: float
-) -> None:
-    if not (error := largest_error(actual, expected)) <= allowed:
+def require(what: str, actual: Tensors, expected: Tensors, allowed: float) -> None:
+    """Raises BackendError unless each expected tensor is in `actual`, within the allowed error."""
+    error = largest_error([actual[name] for name in expected], [*expected.values()])
+    if not error <= allowed:
         raise BackendError(
             f"{what} differs from the reference by {error:.1%}, and {allowed:.1%} is allowed"
         )

@@ -1,100 +1,188 @@
-"""Many photos at once: decoding overlaps the networks, and a bad photo costs only itself."""
+"""Many files at once: decoding overlaps the networks, and a bad file costs only itself."""
 
 import itertools
 import os
+import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any
 
-from thenar.backends import Backend
-from thenar.errors import ImageError, NoHandError, ThenarError
-from thenar.media.photo import ImageSource, name_of
-from thenar.media.video import is_video
-from thenar.pipeline.extract import Scanner
-from thenar.pipeline.keypoints import NO_HAND
-from thenar.pipeline.track import follow
+from thenar.backends import Backend, Picture
+from thenar.errors import ImageError, ThenarError
+from thenar.media.photo import ImageSource
+from thenar.pipeline.decode import decode_all, decode_primary, in_batches, pixel_bytes
+from thenar.pipeline.extract import Extractor
+from thenar.pipeline.results import Extraction, Outcome, UnusableHand, no_usable_hand
+from thenar.pipeline.track import Tracker
 from thenar.template.value import Template
 
-_AHEAD_PER_THREAD = 4
+Pictures = Iterator[Picture | ImageError]
+
+_PHOTOS_AHEAD_A_THREAD = 4
 # One batch decodes while another is copied and a third is on the GPU.
-_BATCHES_AHEAD = 3
+_LEAST_BATCHES_AHEAD = 3
+# A source that keeps its reader idle for this long is live, as a camera is.
+_LIVE_SECONDS = 0.005
+# However slow the source, an idle back end gets what has gathered after this long.
+_LONGEST_GATHERING_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one item in `embed_many`: its templates, or the error that it caused.
-
-    Only a video that breaks off has both.
-    """
-
-    source: ImageSource
-    templates: list[Template]
-    error: ThenarError | None
-
-
-def outcomes(images: Iterator[ImageSource], scanner: Scanner, threads: int) -> Iterator[Outcome]:
-    backend, pool = scanner.backend, ThreadPoolExecutor(threads, thread_name_prefix="thenar")
-    ahead = max(_AHEAD_PER_THREAD * threads // backend.batch, _BATCHES_AHEAD)
+def outcomes(
+    images: Iterator[ImageSource], extractor: Extractor, threads: int, primary_only: bool
+) -> Iterator[Outcome]:
+    """An outcome for each image, in order. Only a few batches are read ahead."""
+    backend = extractor.backend
+    ahead = max(_PHOTOS_AHEAD_A_THREAD * threads // backend.batch, _LEAST_BATCHES_AHEAD)
+    # With batches of one, each thread decodes its own photo.
+    decoders = ThreadPoolExecutor(threads, "thenar-decode") if backend.batch > 1 else None
+    workers = ThreadPoolExecutor(ahead if decoders else threads, "thenar")
     pending: deque[Future[list[Outcome]]] = deque()
 
-    def begin(image: ImageSource) -> tuple[ImageSource, Callable[[], Any]]:
-        if not isinstance(image, str | os.PathLike | bytes):
-            # A camera loop may refill its buffer as soon as it is asked for the next frame.
-            photo = _load(backend, image)
-            return image, lambda: photo
-        job = partial(_load, backend, image)
-        # The pool works in order, so a batch never waits for a photo that no thread has taken up.
-        return image, job if backend.batch == 1 else pool.submit(job).result
+    def finish(batch: list[tuple[ImageSource, Pictures]]) -> list[Outcome]:
+        sources, streams = zip(*batch, strict=True)
+        begun = _decoding_ahead(streams, decoders, threads) if decoders else streams
+        return _outcomes_of(sources, begun, extractor)
 
+    def is_idle() -> bool:
+        return all(job.done() for job in pending)
+
+    read = partial(decode_primary if primary_only else decode_all, backend=backend)
     try:
-        while batch := [begin(image) for image in itertools.islice(images, backend.batch)]:
-            pending.append(pool.submit(_finish, scanner, batch))
-            if len(pending) >= ahead:
+        for batch, spare_seconds in _gathered(images, read, backend, is_idle):
+            pending.append(workers.submit(finish, batch))
+            if spare_seconds:
+                wait(pending, spare_seconds)
+            while pending and (len(pending) >= ahead or pending[0].done()):
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        if decoders:
+            decoders.shutdown(cancel_futures=True)
+        workers.shutdown(cancel_futures=True)
 
 
-def no_palm(image: ImageSource, reason: str | None) -> NoHandError:
-    return NoHandError(f"no usable palm in {name_of(image)}: {reason or NO_HAND}")
-
-
-def _load(backend: Backend, image: ImageSource) -> Any:
-    """A photo, the error that it gave, or None for a video."""
-    try:
-        return backend.load(image, None, keep=True)
-    except ImageError as error:
-        # A new error, because a traceback would keep the decoded photo alive.
-        return None if is_video(image) else ImageError(*error.args)
-
-
-def _finish(scanner: Scanner, batch: list[tuple[ImageSource, Callable[[], Any]]]) -> list[Outcome]:
-    loaded, results = [wait() for _, wait in batch], []
-    scans = iter(scanner.scan([p for p in loaded if not isinstance(p, ThenarError | None)]))
-    for (image, _), photo in zip(batch, loaded, strict=True):
-        if photo is None:
-            results.append(video_outcome(scanner, image))
-        elif isinstance(photo, ThenarError):
-            results.append(Outcome(image, [], photo))
-        else:
-            scan = next(scans)
-            error = None if scan.templates else no_palm(image, scan.refusal)
-            results.append(Outcome(image, scan.templates, error))
-    return results
-
-
-def video_outcome(
-    scanner: Scanner, path: Any, on_frame: Callable[[], object] = lambda: None
+def outcome_of(
+    image: ImageSource, extractor: Extractor, on_picture: Callable[[], object] = lambda: None
 ) -> Outcome:
-    try:
-        video = follow(scanner, path, on_frame=on_frame)
-    except ImageError as error:
-        return Outcome(path, [], ImageError(*error.args))
-    if video.problem:
-        return Outcome(path, video.templates, ImageError(video.problem))
-    return Outcome(path, video.templates, None if video.tracks else no_palm(path, None))
+    """One image's outcome, on the caller's thread. `on_picture` follows each page or frame."""
+    pictures = decode_all(image, extractor.backend)
+    return _outcomes_of([image], [pictures], extractor, on_picture)[0]
+
+
+def _gathered(
+    images: Iterator[ImageSource],
+    read: Callable[[ImageSource], Pictures],
+    backend: Backend,
+    is_idle: Callable[[], bool],
+) -> Iterator[tuple[list[tuple[ImageSource, Pictures]], float]]:
+    """Batches, each with the seconds for which a live source can wait for its answer."""
+    batch: list[tuple[ImageSource, Pictures]] = []
+    held_bytes = 0
+    opened = asked = time.monotonic()
+    worked = time.thread_time()
+    for image in images:
+        idle_seconds = (time.monotonic() - asked) - (time.thread_time() - worked)
+        is_file = isinstance(image, str | os.PathLike)
+        if is_file:
+            batch.append((image, read(image)))
+        elif isinstance(image, bytes | bytearray | memoryview):
+            content = bytes(image)
+            batch.append((image, read(content)))
+            held_bytes += len(content)
+        else:
+            # A camera loop may refill its buffer as soon as it is asked for the next frame.
+            pictures = [*read(image)]
+            batch.append((image, iter(pictures)))
+            held_bytes += sum(pixel_bytes(p) for p in pictures if not isinstance(p, ImageError))
+        is_live = idle_seconds > _LIVE_SECONDS
+        is_full = len(batch) >= backend.batch or held_bytes >= backend.batch_bytes
+        if is_full or ((is_live or asked - opened > _LONGEST_GATHERING_SECONDS) and is_idle()):
+            yield batch, idle_seconds if is_live and not is_file else 0
+            batch, held_bytes, opened = [], 0, time.monotonic()
+        asked, worked = time.monotonic(), time.thread_time()
+    if batch:
+        yield batch, 0
+
+
+def _decoding_ahead(
+    streams: Iterable[Pictures], decoders: ThreadPoolExecutor, threads: int
+) -> Iterator[Pictures]:
+    """The same streams, the next few of which are begun on other threads."""
+
+    def begin(pictures: Pictures) -> Pictures:
+        # Asking for a second picture lets a plain photo's reader finish and close its file.
+        return itertools.chain([*itertools.islice(pictures, 2)], pictures)
+
+    begun: deque[Future[Pictures]] = deque()
+    for pictures in streams:
+        begun.append(decoders.submit(begin, pictures))
+        if len(begun) > threads:
+            yield begun.popleft().result()
+    while begun:
+        yield begun.popleft().result()
+
+
+def _outcomes_of(
+    sources: Sequence[ImageSource],
+    streams: Iterable[Pictures],
+    extractor: Extractor,
+    on_picture: Callable[[], object] = lambda: None,
+) -> list[Outcome]:
+    """All the pictures of these sources share batches, whether photos, pages or frames."""
+    files = [_FileResults() for _ in sources]
+
+    def pictures() -> Iterator[tuple[_FileResults, Picture]]:
+        for file, stream in zip(files, streams, strict=True):
+            for picture in stream:
+                if isinstance(picture, ImageError):
+                    file.add_error(picture)
+                else:
+                    yield file, picture
+
+    for batch in in_batches(pictures(), lambda item: item[1], extractor.backend):
+        extractions = extractor.extract([picture for _, picture in batch])
+        for (file, picture), extraction in zip(batch, extractions, strict=True):
+            file.add(picture, extraction)
+            on_picture()
+    return [file.outcome(source) for file, source in zip(files, sources, strict=True)]
+
+
+class _FileResults:
+    """Gathers what one file's pictures give."""
+
+    def __init__(self) -> None:
+        self._templates: list[Template] = []
+        self._unusable: list[UnusableHand] = []
+        self._warnings: dict[str, None] = {}
+        self._refusal: str | None = None
+        self._error: ImageError | None = None
+        self._tracker: Tracker | None = None
+
+    def add(self, picture: Picture, extraction: Extraction) -> None:
+        if picture.clip is None:
+            self._templates += extraction.templates
+            self._unusable += extraction.unusable
+        else:
+            self._tracker = self._tracker or Tracker()
+            self._tracker.add(picture, extraction)
+        self._warnings |= dict.fromkeys(picture.warnings)
+        self._refusal = self._refusal or extraction.refusal
+        if extraction.error:
+            self.add_error(extraction.error)
+
+    def add_error(self, error: ImageError) -> None:
+        # A failure that may pass comes first, so that the caller knows to try again.
+        if self._error is None or error.kind == "unreadable":
+            self._error = error
+
+    def outcome(self, source: ImageSource) -> Outcome:
+        templates, unusable = self._templates, self._unusable
+        if self._tracker:
+            templates = templates + [t for track in self._tracker.tracks for t in track.templates]
+            unusable = unusable + self._tracker.unusable
+        error: ThenarError | None = self._error
+        if not error and not templates:
+            error = no_usable_hand(source, unusable[0].reason if unusable else self._refusal)
+        return Outcome(source, templates, error, unusable, tuple(self._warnings))

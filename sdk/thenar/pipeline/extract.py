@@ -1,115 +1,124 @@
-"""Every palm in a photo: search it, look at each candidate, and return to small ones in full."""
+"""From photos to templates. `run_stages` is the list of stages; each has a file of its own."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import cv2
-
-from thenar.backends import Backend, Sight
+from thenar.backends import Backend, PhotoBatch, Picture
 from thenar.errors import ImageError, NoHandError
-from thenar.geometry.frames import Frame
-from thenar.geometry.regions import Box, Floats, Side
-from thenar.media.photo import HAND_PIXELS
+from thenar.geometry.regions import Box, Floats, Side, Surface
 from thenar.model.bundle import Bundle
-from thenar.pipeline.detect import Candidate, candidates, search_view
-from thenar.pipeline.embed import extract_hand
-from thenar.pipeline.keypoints import NO_HAND, Located, locate, possible
+from thenar.pipeline.align import Aligned, Placement, align, align_cropped_palm
+from thenar.pipeline.decode import decode, detached, in_batches
+from thenar.pipeline.detect import detect
+from thenar.pipeline.embed import embed, make_templates
+from thenar.pipeline.keypoints import Located, Refused, confirm_keypoints, find_keypoints
+from thenar.pipeline.masks import mask
+from thenar.pipeline.results import Extraction, UnusableHand
 from thenar.template.value import Template
 
-# Two hands' centres are at least this share of the larger one's radius apart.
-_APART = 0.55
-# A search ends when so many candidates in a row, each below these log-odds, were no palm.
-_MOST_MISSES, _LIKELY = 6, 0.7
 
-
-@dataclass
-class Scan:
-    templates: list[Template] = field(default_factory=list)
-    """From left to right."""
-    refusal: str | None = None
-    """Why the likeliest candidate that gave no template gave none."""
-    palms: list[tuple[Frame, Floats]] = field(default_factory=list)
-    """Each with its keypoints."""
-    small: list[Candidate] = field(default_factory=list)
-    """Those that need more pixels than were decoded."""
-
-    def required(self) -> list[Template]:
-        if not self.templates:
-            raise NoHandError(self.refusal or NO_HAND)
-        return self.templates
-
-    def has(self, frame: Frame) -> bool:
-        return any(_overlap(frame, palm) for palm, _ in self.palms)
-
-    def explains(self, candidate: Candidate) -> bool:
-        """It is a palm that was found or, being faint and on top of one, a finger or a knuckle."""
-        if self.has(candidate.frame):
-            return True
-        hulls = (cv2.convexHull(keypoints) for _, keypoints in self.palms)
-        return candidate.presence < _LIKELY and any(
-            cv2.pointPolygonTest(hull, candidate.frame.centre.tolist(), False) > 0 for hull in hulls
-        )
+class StageResults(NamedTuple):
+    located: list[Located]
+    extractions: list[Extraction]
 
 
 @dataclass(frozen=True)
-class Scanner:
+class Extractor:
+    """A model on a back end, with what the caller says of the hands."""
+
     backend: Backend
     bundle: Bundle
     side: Side | None = None
     box: Box | None = None
 
-    def scan(self, photos: Sequence[Any]) -> list[Scan]:
-        searches = [search_view(photo.size, self.box) for photo in photos]
-        scans = self.backend.inspect(photos, searches, self._search)
-        for photo, scan in zip(photos, scans, strict=True):
-            if scan.small:
-                span = 2 * min(candidate.frame.radius for candidate in scan.small)
-                try:
-                    sharper = self.backend.load(photo.encoded, span, keep=False)
-                except ImageError as error:
-                    scan.refusal = str(error)
-                    continue
-                self.backend.inspect([sharper], None, partial(self._return_to, scan))
-            scan.templates.sort(key=lambda template: template.box[0] + template.box[2] / 2)
-        return scans
+    def run_stages(
+        self, photos: Sequence[Picture], earlier: Sequence[Located] | None = None
+    ) -> StageResults:
+        """One pass over a batch of decoded photos. A second takes its candidates from `earlier`."""
+        with self.backend.hold(photos) as batch:
+            candidates = [first.small for first in earlier] if earlier else detect(batch, self.box)
+            known = [first.hands for first in earlier] if earlier else None
+            located = find_keypoints(batch, candidates, self.side, known)
+            hands = [hand for photo in located for hand in photo.hands]
+            aligned = align(photos, hands, self.bundle.crop_size, self.side)
+            outputs = embed(batch, aligned)
+        masked = mask(photos, aligned, outputs, self.bundle)
+        templates = make_templates(photos, masked, outputs, self.bundle)
+        refused = masked.refused + aligned.refused
+        return StageResults(located, _by_photo(photos, located, templates, refused))
 
-    def _search(self, sight: Sight) -> Scan:
-        scan, photo, misses = Scan(), sight.photo, 0
-        for candidate in candidates(sight, self.box):
-            frame = candidate.frame
-            if misses == _MOST_MISSES or scan.explains(candidate):
-                continue
-            try:
-                if not photo.encoded or 2 * frame.radius >= HAND_PIXELS * photo.reduction:
-                    self._add(scan, sight, locate(sight, candidate, self.side))
-                else:
-                    # Decoding again costs as much as dozens of looks, so false alarms end here.
-                    scan.small.append(possible(sight, candidate))
-                misses = 0
-            except NoHandError as error:
-                scan.refusal = scan.refusal or str(error)
-                misses += candidate.presence < _LIKELY
-        scan.small = [candidate for candidate in scan.small if not scan.explains(candidate)]
-        return scan
+    def extract(self, photos: Sequence[Picture]) -> list[Extraction]:
+        """Every hand in a batch of photos.
 
-    def _return_to(self, scan: Scan, sight: Sight) -> None:
-        for candidate in scan.small:
-            try:
-                if not scan.explains(candidate):
-                    self._add(scan, sight, locate(sight, candidate, self.side))
-            except NoHandError as error:
-                scan.refusal = scan.refusal or str(error)
+        A large JPEG is decoded at half its size. Those that show small hands are decoded again,
+        and go through the stages as further batches.
+        """
+        located, extractions = self.run_stages(photos)
 
-    def _add(self, scan: Scan, sight: Sight, located: Located) -> None:
-        if not scan.has(frame := Frame.around(located.keypoints)):
-            scan.palms.append((frame, located.keypoints))
-            # Why a real palm is unusable tells more than why something else is no palm.
-            scan.refusal = None
-            scan.templates.append(extract_hand(self.bundle, sight, located, self.side))
+        def sharper_photos() -> Iterator[tuple[int, Picture]]:
+            for number, (photo, first) in enumerate(zip(photos, located, strict=True)):
+                if first.small and photo.encoded:
+                    span = 2 * min(candidate.frame.radius for candidate in first.small)
+                    try:
+                        yield number, decode(photo.encoded, self.backend, span)
+                    except ImageError as error:
+                        extractions[number] = replace(extractions[number], error=detached(error))
+
+        for batch in in_batches(sharper_photos(), lambda item: item[1], self.backend):
+            numbers, sharper = zip(*batch, strict=True)
+            second = self.run_stages(sharper, [located[number] for number in numbers])
+            for number, extraction in zip(numbers, second.extractions, strict=True):
+                extractions[number] = _merged(extractions[number], extraction)
+        return extractions
+
+    def extract_at(self, photo: Picture, keypoints: Floats, surface: Surface | None) -> Template:
+        """The hand at the caller's own keypoints. Raises NoHandError if there is no usable one."""
+        with self.backend.hold([photo]) as batch:
+            hand = confirm_keypoints(batch, keypoints, surface)
+            return self._only(batch, align([photo], [hand], self.bundle.crop_size, self.side))
+
+    def extract_cropped_palm(self, photo: Picture) -> Template:
+        """A photo that is all palm. Raises NoHandError if it is not usable."""
+        with self.backend.hold([photo]) as batch:
+            return self._only(batch, align_cropped_palm(photo, self.bundle.crop_size, self.side))
+
+    def _only(self, batch: PhotoBatch, aligned: Aligned) -> Template:
+        outputs = embed(batch, aligned)
+        masked = mask(batch.photos, aligned, outputs, self.bundle)
+        if refused := aligned.refused + masked.refused:
+            raise NoHandError(refused[0].reason)
+        ((_, template),) = make_templates(batch.photos, masked, outputs, self.bundle)
+        return template
 
 
-def _overlap(a: Frame, b: Frame) -> bool:
-    return math.dist(a.centre, b.centre) < _APART * max(a.radius, b.radius)
+def _by_photo(
+    photos: Sequence[Picture],
+    located: Sequence[Located],
+    templates: Sequence[tuple[Placement, Template]],
+    refused: Sequence[Refused],
+) -> list[Extraction]:
+    usable: list[list[Template]] = [[] for _ in photos]
+    for placement, template in sorted(templates, key=lambda pair: _middle(pair[0].box)):
+        usable[placement.photo].append(template)
+    unusable: list[list[UnusableHand]] = [[] for _ in photos]
+    for number, box, reason in [*refused, *(hand for found in located for hand in found.refused)]:
+        photo = photos[number]
+        unusable[number].append(UnusableHand(box, reason, photo.picture, photo.timestamp))
+    # Why a real hand is unusable tells more than why something else is no hand.
+    return [
+        Extraction(kept, lost, lost[0].reason if lost else found.refusal)
+        for kept, lost, found in zip(usable, unusable, located, strict=True)
+    ]
+
+
+def _merged(first: Extraction, second: Extraction) -> Extraction:
+    templates = sorted(first.templates + second.templates, key=lambda hand: _middle(hand.box))
+    unusable = first.unusable + second.unusable
+    refusal = unusable[0].reason if unusable else first.refusal or second.refusal
+    return Extraction(templates, unusable, refusal)
+
+
+def _middle(box: Box) -> float:
+    left, _, width, _ = box
+    return left + width / 2

@@ -1,92 +1,277 @@
-"""From a candidate to its palm's keypoints, or to the reason that it is no palm."""
+"""The keypoints stage: from candidates to hands, or to the reasons that they are none."""
 
 import math
+from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from thenar.backends import Sight
+import cv2
+import numpy as np
+
+from thenar.backends import PhotoBatch, Picture
 from thenar.errors import NoHandError
 from thenar.geometry.frames import Frame
-from thenar.geometry.regions import Floats, Side
-from thenar.model.outputs import LOCALIZER_SIZE, Seen
+from thenar.geometry.regions import Box, Floats, Side, Surface
+from thenar.geometry.views import Views, frames_around
+from thenar.media.photo import HAND_PIXELS
+from thenar.model.outputs import Seen
 from thenar.pipeline.detect import Candidate
+from thenar.pipeline.results import NO_HAND
 
-_PASSES = 3
-_SETTLED = 0.15
+_MOST_PASSES = 3
+# Keypoints have settled when their frame moves by less than this share of its radius.
+_SETTLED_SHARE = 0.15
 # Probabilities of a palm.
-_SURE, _POSSIBLE, _HOPELESS = 0.85, 0.2, 0.08
+_SURE = 0.85
+_WORTH_DECODING = 0.5
+_POSSIBLE = 0.2
+_HOPELESS = 0.08
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 1.8
-_WORTH_DECODING = 0.5
-NO_HAND = "no hand was found"
-_REASONS = {
+# Two hands' centres are at least this share of the larger one's radius apart.
+_APART_SHARE = 0.55
+# A photo's search ends when so many candidates in a row, each below these log-odds, were no hand.
+_MOST_MISSES = 6
+_LIKELY_PRESENCE = 0.7
+_UNUSABLE_CLASSES = {
     Seen.BACK: "it shows the back of a hand, not a palm",
-    Seen.FIST: "it shows a fist, not an open palm",
-    Seen.NOTHING: NO_HAND,
+    Seen.FIST: "it shows a fist, not an open hand",
 }
-_UNSURE = "it is not clearly an open palm"
+_UNSURE = "it is not clearly an open hand"
 
 
-class Located(NamedTuple):
+class Hand(NamedTuple):
+    photo: int
+    """Its photo's place in the batch."""
     keypoints: Floats
+    """(42, 2), in the upright photo's pixels."""
+    frame: Frame
+    surface: Surface
     cover: float
     """The share of the palm that something covers."""
 
 
-def locate(sight: Sight, candidate: Candidate, side: Side | None) -> Located:
-    frame, presence = candidate
-    if side is not None and frame.mirrored != (side == "left"):
-        frame = frame.flipped()
-    keypoints, seen = _settle(sight, frame)
-    palm = float(seen[Seen.RIGHT_PALM])
-    if palm < _SURE or palm < (1 - palm) * math.exp(_LEAST_EVIDENCE - presence):
-        raise NoHandError(_reason(seen))
-    return _located(keypoints, seen)
+class Refused(NamedTuple):
+    """A hand that was seen, and why it gives no template."""
+
+    photo: int
+    box: Box
+    reason: str
 
 
-def possible(sight: Sight, candidate: Candidate) -> Candidate:
-    """A lenient look, at fewer pixels than the photo has."""
-    keypoints, seen = _settle(sight, candidate.frame)
-    if seen[Seen.RIGHT_PALM] < _WORTH_DECODING:
-        raise NoHandError(_reason(seen))
-    return candidate._replace(frame=Frame.around(keypoints))
+class Located(NamedTuple):
+    """What the stage made of one photo's candidates."""
+
+    hands: list[Hand]
+    refused: list[Refused]
+    small: list[Candidate]
+    """Those that need more pixels than were decoded."""
+    refusal: str | None
+    """Why the likeliest candidate that is no usable hand is none."""
 
 
-def confirm(sight: Sight, keypoints: Floats) -> Located:
-    """The caller's own keypoints get the benefit of the doubt, but cannot make a palm of a back."""
-    _, seen = _look(sight, Frame.around(keypoints))
-    if seen[Seen.RIGHT_PALM] < _POSSIBLE:
-        raise NoHandError(f"at these keypoints, {_reason(seen)}")
-    return _located(keypoints, seen)
+class _Pose(NamedTuple):
+    """The network's answer for one crop."""
+
+    keypoints: Floats
+    frame: Frame
+    """Around the keypoints."""
+    seen: list[float]
+    """The probability of each `Seen`, and then the covered share if the network gives one."""
 
 
-def _located(keypoints: Floats, seen: Floats) -> Located:
-    # A localizer that does not notice covers has no output after its classes.
-    return Located(keypoints, float(seen[len(Seen) :].sum()))
+def find_keypoints(
+    batch: PhotoBatch,
+    candidates: Sequence[Sequence[Candidate]],
+    side: Side | None,
+    known: Sequence[Sequence[Hand]] | None = None,
+) -> list[Located]:
+    """Tries each photo's candidates, likeliest first, and skips those that a hand explains.
+
+    Args:
+        batch: The photos.
+        candidates: Each photo's, likeliest first.
+        side: What the caller says that the hands are.
+        known: Each photo's hands from an earlier pass, which are not found again.
+    """
+    queues = [
+        _CandidateQueue(number, photo, candidates[number], known[number] if known else ())
+        for number, photo in enumerate(batch.photos)
+    ]
+    waiting = queues
+    while waiting := [queue for queue in waiting if queue.has_more()]:
+        # Spare room in the batch goes to later candidates, in case they turn out to be needed.
+        share = max(batch.capacity // len(waiting), 1)
+        taken = [(queue, candidate) for queue in waiting for candidate in queue.take(share)]
+        frames = [_on_side(candidate.frame, side) for _, candidate in taken]
+        poses = _settle(batch, [queue.number for queue, _ in taken], frames)
+        for (queue, candidate), pose in zip(taken, poses, strict=True):
+            queue.record(candidate, pose)
+    return [queue.located() for queue in queues]
 
 
-def _settle(sight: Sight, frame: Frame) -> tuple[Floats, Floats]:
-    """Look again for as long as the keypoints call for a different crop."""
-    for _ in range(_PASSES):
-        keypoints, seen = _look(sight, frame)
-        if seen[Seen.LEFT_PALM] > seen[Seen.RIGHT_PALM]:
-            if seen[Seen.LEFT_PALM] < _POSSIBLE:
-                break
-            frame = frame.flipped()
-            continue
-        better = Frame.around(keypoints)
-        moved = max(math.dist(better.centre, frame.centre), math.dist(better.up, frame.up))
-        palm = seen[Seen.RIGHT_PALM]
-        if palm < _HOPELESS or (moved < _SETTLED * frame.radius and not _POSSIBLE < palm < _SURE):
+def confirm_keypoints(batch: PhotoBatch, keypoints: Floats, surface: Surface | None) -> Hand:
+    """The caller's own keypoints in a batch's one photo, which get the benefit of the doubt.
+
+    Raises:
+        NoHandError: They outline no hand, or not the surface that was asked for.
+    """
+    (frame,) = frames_around(keypoints[None])
+    (pose,) = _localize(batch, [0], [frame])
+    if pose.seen[Seen.RIGHT_PALM] < _POSSIBLE:
+        raise NoHandError(f"at these keypoints, {_reason(pose)}")
+    if surface == "back":
+        raise NoHandError("at these keypoints, it shows a palm")
+    return Hand(0, keypoints, frame, "palm", _cover(pose))
+
+
+def box_around(points: Floats, photo_size: tuple[int, int]) -> Box:
+    """The upright box of these points, cut to the photo."""
+    corners = np.clip([points.min(axis=0), points.max(axis=0)], 0, photo_size)
+    (left, top), (right, bottom) = corners.tolist()
+    return left, top, right - left, bottom - top
+
+
+class _CandidateQueue:
+    """One photo's candidates. The result is the same however many are taken at once."""
+
+    def __init__(
+        self, number: int, photo: Picture, candidates: Sequence[Candidate], known: Sequence[Hand]
+    ) -> None:
+        self.number = number
+        self._photo = photo
+        self._waiting = deque(candidates)
+        self._hands = list(known)
+        self._known_count = len(known)
+        self._unusable: list[tuple[Candidate, str]] = []
+        self._small: list[Candidate] = []
+        self._refusal: str | None = None
+        self._misses = 0
+
+    def has_more(self) -> bool:
+        while self._waiting and self._is_needless(self._waiting[0]):
+            self._waiting.popleft()
+        return bool(self._waiting)
+
+    def take(self, most: int) -> list[Candidate]:
+        taken: list[Candidate] = []
+        while len(taken) < most and self.has_more():
+            taken.append(self._waiting.popleft())
+        return taken
+
+    def record(self, candidate: Candidate, pose: _Pose) -> None:
+        if self._is_needless(candidate):
+            return
+        palm = pose.seen[Seen.RIGHT_PALM]
+        if self._needs_more_pixels(candidate):
+            # Decoding again costs as much as dozens of crops, so false alarms end here.
+            accepted = palm >= _WORTH_DECODING
+            if accepted:
+                self._small.append(candidate._replace(frame=pose.frame))
+        else:
+            accepted = _is_sure(palm, candidate)
+            if accepted and not any(_overlap(pose.frame, hand.frame) for hand in self._hands):
+                hand = Hand(self.number, pose.keypoints, pose.frame, "palm", _cover(pose))
+                self._hands.append(hand)
+        if accepted:
+            self._misses = 0
+        else:
+            self._record_miss(candidate, pose)
+
+    def located(self) -> Located:
+        refused = [
+            Refused(self.number, box_around(_outline(candidate.frame), self._photo.size), reason)
+            for candidate, reason in self._unusable
+            if not self._is_explained(candidate)
+        ]
+        small = [candidate for candidate in self._small if not self._is_explained(candidate)]
+        return Located(self._hands[self._known_count :], refused, small, self._refusal)
+
+    def _record_miss(self, candidate: Candidate, pose: _Pose) -> None:
+        self._refusal = self._refusal or _reason(pose)
+        self._misses += candidate.presence < _LIKELY_PRESENCE
+        is_hand = any(_is_sure(pose.seen[kind], candidate) for kind in _UNUSABLE_CLASSES)
+        if is_hand and not any(_overlap(candidate.frame, c.frame) for c, _ in self._unusable):
+            self._unusable.append((candidate, _reason(pose)))
+
+    def _needs_more_pixels(self, candidate: Candidate) -> bool:
+        span = 2 * candidate.frame.radius
+        return bool(self._photo.encoded) and span < HAND_PIXELS * self._photo.reduction
+
+    def _is_needless(self, candidate: Candidate) -> bool:
+        return self._misses >= _MOST_MISSES or self._is_explained(candidate)
+
+    def _is_explained(self, candidate: Candidate) -> bool:
+        """It is a hand that was found or, being faint and on top of one, a finger or a knuckle."""
+        for hand in self._hands:
+            if _overlap(candidate.frame, hand.frame):
+                return True
+            if candidate.presence < _LIKELY_PRESENCE:
+                centre = candidate.frame.centre.tolist()
+                if cv2.pointPolygonTest(cv2.convexHull(hand.keypoints), centre, False) > 0:
+                    return True
+        return False
+
+
+def _settle(batch: PhotoBatch, photos: Sequence[int], frames: Sequence[Frame]) -> list[_Pose]:
+    """Crops each frame again, in the next batch, for as long as its keypoints call for that."""
+    poses: dict[int, _Pose] = {}
+    unsettled = dict(enumerate(frames))
+    for _ in range(_MOST_PASSES):
+        found = _localize(batch, [photos[n] for n in unsettled], [*unsettled.values()])
+        poses.update(zip(unsettled, found, strict=True))
+        following = {n: _next_frame(frame, poses[n]) for n, frame in unsettled.items()}
+        unsettled = {n: frame for n, frame in following.items() if frame is not None}
+        if not unsettled:
             break
-        frame = better
-    return keypoints, seen
+    return [*poses.values()]
 
 
-def _look(sight: Sight, frame: Frame) -> tuple[Floats, Floats]:
-    view = frame.view(LOCALIZER_SIZE)
-    keypoints, seen = sight.localize(view)
-    return view.to_photo(keypoints), seen
+def _localize(batch: PhotoBatch, photos: Sequence[int], frames: Sequence[Frame]) -> list[_Pose]:
+    views = Views.of_frames(photos, frames, batch.bundle.shape("localizer", "crops")[0])
+    (outputs,) = batch.run("localizer", [views], replicate=False)
+    keypoints = views.to_photo(outputs["keypoints"])  # (crops, 42, 2)
+    return [*map(_Pose, keypoints, frames_around(keypoints), outputs["seen"].tolist())]
 
 
-def _reason(seen: Floats) -> str:
-    return _REASONS.get(Seen(int(seen[: len(Seen)].argmax())), _UNSURE)
+def _next_frame(frame: Frame, pose: _Pose) -> Frame | None:
+    """A better crop than this one, or None if there is no reason to try another."""
+    right, left = pose.seen[Seen.RIGHT_PALM], pose.seen[Seen.LEFT_PALM]
+    if left > right:
+        return frame.flipped() if left >= _POSSIBLE else None
+    if right < _HOPELESS:
+        return None
+    moved = max(
+        math.dist(pose.frame.centre.tolist(), frame.centre.tolist()),
+        math.dist(pose.frame.up.tolist(), frame.up.tolist()),
+    )
+    is_settled = moved < _SETTLED_SHARE * frame.radius and not _POSSIBLE < right < _SURE
+    return None if is_settled else pose.frame
+
+
+def _on_side(frame: Frame, side: Side | None) -> Frame:
+    return frame.flipped() if side and frame.mirrored != (side == "left") else frame
+
+
+def _is_sure(probability: float, candidate: Candidate) -> bool:
+    least_odds = math.exp(_LEAST_EVIDENCE - candidate.presence)
+    return probability >= _SURE and probability >= (1 - probability) * least_odds
+
+
+def _overlap(a: Frame, b: Frame) -> bool:
+    distance = math.dist(a.centre.tolist(), b.centre.tolist())
+    return distance < _APART_SHARE * max(a.radius, b.radius)
+
+
+def _outline(frame: Frame) -> Floats:
+    """Two corners of the upright square that is as large as the frame."""
+    return np.array([frame.centre - frame.radius, frame.centre + frame.radius], np.float32)
+
+
+def _cover(pose: _Pose) -> float:
+    return pose.seen[len(Seen)] if len(pose.seen) > len(Seen) else 0.0
+
+
+def _reason(pose: _Pose) -> str:
+    likeliest = max(Seen, key=pose.seen.__getitem__)
+    return NO_HAND if likeliest == Seen.NOTHING else _UNUSABLE_CLASSES.get(likeliest, _UNSURE)

@@ -1,49 +1,91 @@
-"""Decides which parts of an embedded hand can be judged."""
+"""The mask stage: which parts of each embedded hand can be compared."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.backends import Cells, Description
-from thenar.errors import NoHandError
-from thenar.geometry.regions import REGION_SHARES, Floats
+from thenar.backends import EXPOSURE, Picture, Tensors
+from thenar.geometry.regions import REGION_SHARES, Floats, Pixels, inside
 from thenar.matching.scoring import MIN_OVERLAP, MIN_REGION_OVERLAP
+from thenar.model.bundle import Bundle
+from thenar.pipeline.align import Aligned, Placement
+from thenar.pipeline.keypoints import Refused
 from thenar.template.value import Maps
 
 _LEAST_SKIN_LOGIT = -0.5
-_BURNT_OUT = 252
+_BURNT_OUT_LEVEL = 252
 # Where the pixels are flat, features are close to zero.
 _LEAST_ENERGY = 1e-3
 _MOST_BLUR = 0.2
-_MOST_COVER = 0.6
+_MOST_COVERED_SHARE = 0.6
 
 
-def usable_maps(description: Description, palm_cover: float) -> tuple[Maps, Maps]:
-    """Leaves out what is beyond the photo, is not skin or is blank. Raises if little is left."""
-    # A patch of a cover can pass for skin, but the localizer sees the cover as a whole.
-    maps = _usable(description.palm, palm_cover < _MOST_COVER), _usable(description.digits, True)
-    shares = np.concatenate([part.shown.mean(axis=(1, 2)) for part in maps])
-    if shares @ REGION_SHARES < MIN_OVERLAP:
-        raise NoHandError("too little of a palm's skin shows")
-    return maps
+class MaskedHand(NamedTuple):
+    number: int
+    """Its place in the embed stage's outputs."""
+    placement: Placement
+    maps: tuple[Maps, Maps]
+    """The palm's, and the digits'."""
+    blur: float
+    overexposed: float
+    """The share of the hand that is burnt out."""
 
 
-def checked_blur(maps: tuple[Maps, Maps], sharp_smoothness: float) -> float:
-    blur = max(0.0, *(_smoothness(part.features) - sharp_smoothness for part in maps))
-    if blur > _MOST_BLUR:
-        raise NoHandError("it is too blurred to show its creases")
-    return blur
+class Masked(NamedTuple):
+    hands: list[MaskedHand]
+    refused: list[Refused]
+    """Those of which too little is left."""
 
 
-def overexposed_share(description: Description, inside: NDArray[np.bool_]) -> float:
-    """`inside` says which cells lie within the photo."""
-    exposure = np.append(description.palm.exposure, description.digits.exposure)
-    return float((exposure[inside] >= _BURNT_OUT).sum() / max(inside.sum(), 1))
+def mask(photos: Sequence[Picture], aligned: Aligned, outputs: Tensors, bundle: Bundle) -> Masked:
+    """Leaves out what is beyond the photo, missing from its file, not skin, or blank."""
+    hands, refused = [], []
+    cell_centres = aligned.views.to_photo(bundle.cell_weights @ aligned.keypoints)
+    for number, placement in enumerate(aligned.hands):
+        tensors = {name: values[number] for name, values in outputs.items()}
+        in_photo = _recorded(cell_centres[number], photos[placement.photo])
+        exposure = np.where(in_photo, tensors[EXPOSURE], np.uint8(255))
+        palm_cells = tensors["palm_skin"].size
+        # A patch of a cover can pass for skin, but the localizer sees the cover as a whole.
+        uncovered = placement.cover < _MOST_COVERED_SHARE
+        maps = (
+            _usable(tensors, "palm", exposure[:palm_cells], uncovered),
+            _usable(tensors, "digit", exposure[palm_cells:], uncovered=True),
+        )
+        shares = np.concatenate([part.shown.mean(axis=(1, 2)) for part in maps])
+        blur = max(0.0, *(_smoothness(part.features) - bundle.sharp_smoothness for part in maps))
+        if shares @ REGION_SHARES < MIN_OVERLAP:
+            reason = "too little of a hand's skin shows"
+            refused.append(Refused(placement.photo, placement.box, reason))
+        elif blur > _MOST_BLUR:
+            reason = "it is too blurred to show its creases"
+            refused.append(Refused(placement.photo, placement.box, reason))
+        else:
+            burnt_out = np.count_nonzero(exposure[in_photo] >= _BURNT_OUT_LEVEL)
+            overexposed = burnt_out / max(np.count_nonzero(in_photo), 1)
+            hands.append(MaskedHand(number, placement, maps, blur, overexposed))
+    return Masked(hands, refused)
 
 
-def _usable(cells: Cells, uncovered: bool) -> Maps:
-    features, skin, baseline, exposure = cells
+def _recorded(points: Floats, photo: Picture) -> NDArray[np.bool_]:
+    """Which points lie in the photo, and outside what a cut-off file lacks."""
+    recorded = inside(points, photo.size)
+    if photo.missing is not None:
+        left, top, width, height = photo.missing
+        x, y = points.T
+        recorded &= ~((x >= left) & (x <= left + width) & (y >= top) & (y <= top + height))
+    return recorded
+
+
+def _usable(tensors: Tensors, part: str, exposure: Pixels, uncovered: bool) -> Maps:
+    features = tensors[f"{part}_features"]  # (regions, finer rows, finer columns, channels)
+    skin = tensors[f"{part}_skin"]  # (regions, rows, columns): the logit of skin
+    baseline = tensors[f"{part}_baseline"]  # The same: each cell's part in strangers' scores.
     # The rims of highlights look alike in every hand.
-    mask = (exposure < _BURNT_OUT) & (skin > _LEAST_SKIN_LOGIT) & uncovered
+    mask = (exposure.reshape(skin.shape) < _BURNT_OUT_LEVEL) & (skin > _LEAST_SKIN_LOGIT)
+    mask &= uncovered
     baselines = (baseline * mask).sum(axis=(1, 2)) / np.maximum(mask.sum(axis=(1, 2)), 1)
     if finer := features.shape[1] // skin.shape[1]:
         mask = mask.repeat(finer, axis=1).repeat(finer, axis=2)
@@ -63,8 +105,6 @@ def _smoothness(features: Floats) -> float:
     def dot(a: Floats, b: Floats) -> float:
         return float(np.einsum("rijc,rijc->", a, b))
 
-    down, across = (
-        dot(features[:, 1:], features[:, :-1]),
-        dot(features[:, :, 1:], features[:, :, :-1]),
-    )
+    down = dot(features[:, 1:], features[:, :-1])
+    across = dot(features[:, :, 1:], features[:, :, :-1])
     return (down + across) / (2 * dot(features, features) + 1e-6)

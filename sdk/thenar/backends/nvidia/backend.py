@@ -1,26 +1,36 @@
-"""A GPU back end: shares photos among its lanes, and checks itself before it answers."""
+"""A GPU back end: lends its workspaces to threads, and checks itself before it answers."""
 
+import os
 import queue
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from thenar.backends import Result, Sight
-from thenar.backends.nvidia import frames
+from thenar.backends import EXPOSURE, Picture, Tensors, final_tensors
 from thenar.backends.nvidia.driver import Gpu
-from thenar.backends.nvidia.frames import GpuFrame
-from thenar.backends.nvidia.lane import Lane
-from thenar.backends.nvidia.runtime import LARGEST_BATCHED, Runtime, Setup, verify
-from thenar.backends.reference import Reference, require, tolerance
+from thenar.backends.nvidia.frames import FrameTaker
+from thenar.backends.nvidia.programs import CropJob
+from thenar.backends.nvidia.runtime import Runtime, Setup, verify
+from thenar.backends.nvidia.workspace import Workspace
+from thenar.backends.reference import Reference, require
 from thenar.errors import BackendError, ThenarError
-from thenar.geometry.frames import View
-from thenar.media.photo import ImageSource, Photo, load
+from thenar.geometry.views import Views
+from thenar.media.photo import ImageSource
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
-# While one lane computes, the other copies.
-_LANES = 2
+# While one computes, the other copies.
+_WORKSPACES = 2
 # Versions of OpenCV round a crop's pixels differently, and fine features show it.
 _CROP_TOLERANCE = 0.2
+_GIB = 1 << 30
+# The least memory of a GPU, and its batch.
+_BATCH_BY_MEMORY = ((24 * _GIB, 512), (12 * _GIB, 256), (0, 64))
+# A batch's pixels lie on the GPU three times over, in each workspace. On Jetson, so do the host's.
+_MEMORY_SHARE_OF_PIXELS = 1 / 64
+# Kept as CUDA graphs, for one photo at a time: the searches of a square, a 4:3 and a 16:9 camera,
+# and this many crops for keypoints.
+_CAPTURED_SEARCHES = ((128, 128), (176, 128), (240, 128), (576, 336))
+_CAPTURED_KEYPOINT_CROPS = 4
 
 
 class GpuBackend:
@@ -31,86 +41,97 @@ class GpuBackend:
         bundle: Bundle,
         precision: Precision,
         runtime: Callable[[Setup], Runtime],
-        batch: int = 16,
     ) -> None:
-        self.name, self.precision, self.batch = name, precision, batch
-        self._setup = Setup(gpu, bundle, precision, Reference.of(bundle), batch)
-        # Last in, first out: a caller with one thread only ever makes one lane.
-        self._lanes: queue.LifoQueue[Lane | None] = queue.LifoQueue()
-        for _ in range(_LANES):
-            self._lanes.put(None)
-        with gpu.current(), _as_backend_error():
-            self._runtime = runtime(self._setup)
-        with self.lane() as lane:
+        self.name, self.precision = name, precision
+        self.batch = next(batch for least, batch in _BATCH_BY_MEMORY if gpu.memory_bytes >= least)
+        self.batch_bytes = int(gpu.memory_bytes * _MEMORY_SHARE_OF_PIXELS)
+        self._setup = Setup(gpu, bundle, precision, Reference.of(bundle), self.batch)
+        self._process = os.getpid()
+        # Last in, first out: a caller with one thread makes only one of them grow.
+        self._idle: queue.LifoQueue[Workspace] = queue.LifoQueue()
+        with self._on_gpu():
+            self._frames = FrameTaker(gpu)
+            opened = runtime(self._setup)
+            workspaces = [Workspace(self._setup, opened) for _ in range(_WORKSPACES)]
             for graph in bundle.graphs:
-                verify(self._setup, self._runtime, lane.kernels, graph)
-            self._verify_chain(lane)
-        self.details = f"{self._runtime.details}, on GPU {gpu.number} ({gpu.name})"
+                verify(self._setup, opened, workspaces[0].kernels, graph)
+            for workspace in workspaces:
+                self._capture_and_verify(workspace)
+                self._idle.put(workspace)
+        self.details = f"{opened.details}, on GPU {gpu.number} ({gpu.name})"
 
-    def load(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Photo | GpuFrame:
+    def adopt(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Picture | None:
         if not hasattr(image, "__cuda_array_interface__"):
-            return load(image, hand_span)
-        with self._setup.gpu.current():
-            return frames.take(self._setup.gpu, image, hand_span, keep=keep)
+            return None
+        with self._on_gpu():
+            return self._frames.take(image, hand_span, keep=keep)
 
-    def inspect(
-        self,
-        photos: Sequence[Photo | GpuFrame],
-        searches: Sequence[View] | None,
-        judge: Callable[[Sight], Result],
-    ) -> list[Result]:
-        by_size = defaultdict(list)
-        results: dict[int, Result] = {}
-        for n in range(len(photos)):
-            by_size[searches[n].size if searches else (0, 0)].append(n)
-        with self.lane() as lane:
-            for size, numbers in by_size.items():
-                batch = self.batch if max(size) <= LARGEST_BATCHED else 1
-                for start in range(0, len(numbers), batch):
-                    part = numbers[start : start + batch]
-                    views = [searches[n] for n in part] if searches else None
-                    sights = lane.sights([photos[n] for n in part], views)
-                    results |= {n: judge(sight) for n, sight in zip(part, sights, strict=True)}
-        return [results[n] for n in range(len(photos))]
+    @contextmanager
+    def hold(self, photos: Sequence[Picture]) -> Iterator[Workspace]:
+        with self._on_gpu():
+            workspace = self._idle.get()
+            try:
+                workspace.load(photos)
+                yield workspace
+            finally:
+                try:
+                    workspace.release()
+                finally:
+                    self._idle.put(workspace)
 
     def for_batches(self) -> "GpuBackend":
         return self
 
     @contextmanager
-    def lane(self) -> Iterator[Lane]:
-        lane = self._lanes.get()
+    def _on_gpu(self) -> Iterator[None]:
+        if os.getpid() != self._process:
+            raise BackendError(
+                "CUDA does not survive a fork: make a GPU's Recognizer only after forking"
+            )
         try:
-            with self._setup.gpu.current(), _as_backend_error():
-                lane = lane or Lane(self._setup, self._runtime)
-                yield lane
-        finally:
-            self._lanes.put(lane)
+            with self._setup.gpu.current():
+                yield
+        except (ThenarError, ModuleNotFoundError):
+            raise
+        # Each runtime has exceptions of its own, with no common base.
+        except Exception as error:
+            raise BackendError(f"{type(error).__name__}: {error}") from error
 
-    def _verify_chain(self, lane: Lane) -> None:
-        """Each stage, with its crop, against the reference; then the chain against a stage."""
+    def _capture_and_verify(self, workspace: Workspace) -> None:
+        """Captures now, as a capture while serving could be spoilt. Then checks the crops."""
         reference, bundle = self._setup.reference, self._setup.bundle
-        search, look, whole = reference.views(bundle)
-        (sight,) = lane.sights([reference.photo], [search])
-        palm, digits, _ = sight.describe(whole, reference.inputs("aligner")[1])
-        for graph, actual in {
-            "finder": [sight.find(search)],
-            "localizer": sight.localize(look),
-            "embedder": [*palm[:3], *digits[:3]],
-        }.items():
+        views = {graph: Views.of([0], [view]) for graph, view in reference.views(bundle).items()}
+        given = self._example_given()
+        workspace.load([reference.photo])
+        for size in _CAPTURED_SEARCHES:
+            job = CropJob("finder", size, replicate=True)
+            workspace.capture(job, replace(views["finder"], size=size), {}, capacity=1)
+        job = CropJob("localizer", views["localizer"].size, replicate=False)
+        workspace.capture(job, views["localizer"], {}, _CAPTURED_KEYPOINT_CROPS)
+        job = CropJob("aligner", views["aligner"].size, replicate=True)
+        workspace.capture(job, views["aligner"], given, capacity=1)
+
+        for graph, replicate in (("finder", True), ("localizer", False)):
+            (actual,) = workspace.run(graph, [views[graph]], replicate=replicate)
             require(f"the {graph}'s crop", actual, reference.outputs(graph), _CROP_TOLERANCE)
-        chained = sight.guesses
-        given = {name: chained[name][None] for name in ("photos", "describe", "framed")}
-        alone, names = lane.run(("describe",), given), GRAPHS["embedder"][1]
-        actual, expected = ([results[name] for name in names] for results in (chained, alone))
-        require("the chain", actual, expected, tolerance(bundle, "embedder", self.precision))
+        described = workspace.describe(views["aligner"], given)
+        expected = {
+            name: values
+            for graph in bundle.describers
+            for name, values in reference.outputs(graph).items()
+            if name in final_tensors(bundle) and values.dtype.kind == "f"
+        }
+        require("the aligner's crop", described, expected, _CROP_TOLERANCE)
+        workspace.release()
 
-
-@contextmanager
-def _as_backend_error() -> Iterator[None]:
-    """Each runtime has exceptions of its own, with no common base."""
-    try:
-        yield
-    except (ThenarError, ModuleNotFoundError):
-        raise
-    except Exception as error:
-        raise BackendError(f"{type(error).__name__}: {error}") from error
+    def _example_given(self) -> Tensors:
+        """A batch of one, of what the pipeline gives to `describe`."""
+        reference, bundle = self._setup.reference, self._setup.bundle
+        graphs = ["aligner", *bundle.describers]
+        made = {"crops", EXPOSURE, *(name for graph in graphs for name in GRAPHS[graph][1])}
+        return {
+            name: values[None]
+            for graph in graphs
+            for name, values in reference.inputs(bundle, graph).items()
+            if name not in made
+        }

@@ -51,6 +51,7 @@ class Gpu:
             )
         )
         self.architecture = f"sm_{major}{minor}"
+        self.memory_bytes: int = call("cuDeviceTotalMem", device)
         # Never released: the host program may be sharing it.
         self.context = call("cuDevicePrimaryCtxRetain", device)
 
@@ -136,9 +137,7 @@ class Stream:
         return values
 
     def capture(self, work: Work) -> Work:
-        """The same work as one CUDA graph. It is run once first, so that it allocates no more."""
-        work()
-        self.wait()
+        """The same work as one CUDA graph. It must have run once, so that it allocates no more."""
         mode = cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         with CAPTURING:
             call("cuStreamBeginCapture", self.handle, mode)

@@ -1,7 +1,7 @@
 """Compiles the kernels in kernels/thenar_kernels for one GPU, and launches them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -12,23 +12,18 @@ from cuda.bindings import nvrtc
 from thenar.backends.nvidia.driver import Array, Resource, Stream, Work, call
 from thenar.backends.pyramid import LONGEST_STEP
 from thenar.errors import BackendError
-from thenar.geometry.regions import FRAME, KEYPOINTS, region_table, sampler_weights
-from thenar.model.outputs import Found
+from thenar.geometry.regions import KEYPOINTS, region_table, sampler_weights
 
 LEVELS = 8
 CONSTANTS = {
     "THENAR_LEVELS": LEVELS,
     "THENAR_LONGEST_STEP": f"{LONGEST_STEP}f",
     "THENAR_KEYPOINTS": KEYPOINTS,
-    "THENAR_CHANNELS": Found.CHANNELS,
-    "THENAR_PRESENCE": Found.PRESENCE,
-    "THENAR_OFFSET": Found.OFFSET.start,
-    "THENAR_LOG_RADIUS": Found.LOG_RADIUS,
-    "THENAR_TO_FINGERS": Found.TO_FINGERS.start,
-    "THENAR_TO_THUMB": Found.TO_THUMB.start,
 }
 # These, and the struct's layout, are sampling.h's.
-THREADS, _TILE, _MOST_REGIONS = 256, 1024, 8
+THREADS = 256
+_TILE_PIXELS = 1024
+_MOST_REGIONS = 8
 _SAMPLING = np.dtype(
     [
         ("addresses", "u8", 5),
@@ -50,7 +45,7 @@ class Kernels:
         self.stream, gpu = stream, stream.gpu
         code = np.frombuffer(compiled(gpu.architecture), np.uint8)
         self._module = Resource(gpu, call("cuModuleLoadData", code.ctypes.data), "cuModuleUnload")
-        self._weights, self.frame = stream.put(sampler_weights()), stream.put(FRAME)
+        self._weights = stream.put(sampler_weights())
 
     def launch(self, name: str, grid: tuple[int, int], *arguments: Array | int | np.void) -> Work:
         function = call("cuModuleGetFunction", self._module.handle, f"thenar_{name}".encode())
@@ -69,18 +64,28 @@ class Kernels:
         return work
 
     def sample(
-        self, inputs: Sequence[Array], outputs: Sequence[Array], *, channels_last: bool = False
+        self,
+        inputs: Mapping[str, Array],
+        outputs: Mapping[str, Array],
+        *,
+        channels_last: bool = False,
     ) -> Work:
         """The aligner in one launch. Bytes become 0 to 1; floats keep their range."""
-        (crops, keypoints), table = inputs, region_table()
+        crops, keypoints = inputs["crops"], inputs["keypoints"]
+        palms, digits = outputs["palms"], outputs["digits"]
+        table = region_table()
         job: Any = np.zeros((), _SAMPLING)
-        job["addresses"] = [array.address for array in (*inputs, self._weights, *outputs)]
+        job["addresses"] = [
+            array.address for array in (crops, keypoints, self._weights, palms, digits)
+        ]
         job["sizes"], job["channels_last"] = (*crops.shape, keypoints.shape[1]), channels_last
         job["scale"] = 1 / 255 if crops.dtype == np.uint8 else 1
         job["regions"], job["region"][: len(table)] = len(table), table
-        tiles = sum(math.ceil(rows * columns / _TILE) for *_, rows, columns in table.tolist())
+        tiles = sum(
+            math.ceil(rows * columns / _TILE_PIXELS) for *_, rows, columns in table.tolist()
+        )
         grid = tiles, min(crops.shape[0], _MOST_BLOCKS_DOWN)
-        return self.launch(f"sample_{crops.dtype}_{outputs[0].dtype}", grid, job[()])
+        return self.launch(f"sample_{crops.dtype}_{palms.dtype}", grid, job[()])
 
 
 @cache

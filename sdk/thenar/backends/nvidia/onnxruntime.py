@@ -1,17 +1,15 @@
 """The `cuda` back end's runtime: onnxruntime-gpu, reading and writing our arrays in place."""
 
-from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import onnxruntime
 
-from thenar.backends.nvidia.driver import Array, Stream, Work
+from thenar.backends.nvidia.driver import Stream, Work
 from thenar.backends.nvidia.graphs import derive
 from thenar.backends.nvidia.kernels import Kernels
-from thenar.backends.nvidia.runtime import Setup
+from thenar.backends.nvidia.runtime import Arrays, Setup
 from thenar.errors import BackendError, UnavailableError
-from thenar.model.bundle import GRAPHS
 
 PROVIDER = "CUDAExecutionProvider"
 
@@ -29,17 +27,17 @@ class OnnxRuntime:
         self.details = f"onnxruntime-gpu {onnxruntime.__version__}, aligning with the fused kernel"
 
     def bind(
-        self, kernels: Kernels, graph: str, inputs: Sequence[Array], outputs: Sequence[Array]
+        self, kernels: Kernels, graph: str, inputs: Arrays, outputs: Arrays, *, lasting: bool
     ) -> Work:
         if graph == "aligner":
             return kernels.sample(inputs, outputs)
         sessions = self._sessions.setdefault(kernels.stream, {})
-        session = sessions[graph] = sessions.get(graph) or self._session(graph, kernels.stream)
+        if graph not in sessions:
+            sessions[graph] = self._session(graph, kernels.stream)
+        session = sessions[graph]
         binding, device = session.io_binding(), self._setup.gpu.number
-        for names, arrays, bind in zip(
-            GRAPHS[graph], (inputs, outputs), (binding.bind_input, binding.bind_output), strict=True
-        ):
-            for name, array in zip(names, arrays, strict=True):
+        for arrays, bind in ((inputs, binding.bind_input), (outputs, binding.bind_output)):
+            for name, array in arrays.items():
                 bind(name, "cuda", device, array.dtype.type, array.shape, array.address)
         options = onnxruntime.RunOptions()
         options.add_run_config_entry("disable_synchronize_execution_providers", "1")

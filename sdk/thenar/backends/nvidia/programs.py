@@ -1,172 +1,151 @@
-"""The sequences of kernels and networks that a stream runs, each on buffers of its own."""
+"""One run of graphs on the GPU: copy the views up, crop, run, and copy the results down."""
 
+import logging
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from thenar.backends import EXPOSURE, Tensors, final_tensors
 from thenar.backends.nvidia.driver import Array, Work
-from thenar.backends.nvidia.kernels import LEVELS, THREADS, Kernels
-from thenar.backends.nvidia.runtime import Runtime, Setup
-from thenar.geometry.regions import KEYPOINTS
+from thenar.backends.nvidia.kernels import THREADS, Kernels
+from thenar.backends.nvidia.memory import Arena
+from thenar.backends.nvidia.runtime import Arrays, Runtime, Setup
+from thenar.errors import BackendError
 from thenar.model.bundle import GRAPHS
-from thenar.model.outputs import FINDER_STRIDE, LOCALIZER_SIZE, Found
+from thenar.model.outputs import FINDER_STRIDE
 
-Stage = Literal["pyramid", "find", "localize", "describe"]
-CHAIN: tuple[Stage, ...] = ("pyramid", "find", "localize", "describe")
+# What every program is given for each crop: crops.cuh's Photo and View.
+PHOTO_RECORDS = "photo records"
+VIEWS = "views"
+_log = logging.getLogger("thenar")
 
-# crops.cuh's Photo.
-PHOTO = np.dtype(
-    [
-        ("source", "u8"),
-        ("steps", "i8", 3),
-        ("levels", "u8"),
-        ("rows", "i4"),
-        ("columns", "i4"),
-        ("shrink", "i4"),
-        ("size", "f4", 2),
-        ("reduction", "f4"),
-    ],
-    align=True,
-)
-_ALIGNMENT = 256
-# The pyramid's kernels share this many blocks among a batch, whatever the photos' sizes.
-_PYRAMID_BLOCKS = 2048
+
+class CropJob(NamedTuple):
+    """What a program does with each view."""
+
+    graph: str
+    """What takes the crops. The aligner is followed by the describers."""
+    size: tuple[int, int]
+    replicate: bool
+
+
+@dataclass(frozen=True)
+class Machinery:
+    """What the programs of one stream share."""
+
+    setup: Setup
+    runtime: Runtime
+    kernels: Kernels
+    cell_weights: Array
 
 
 class Program:
-    """Fill `host`, `run` it, and read `host`. Nothing returns to the host in between."""
+    """A job for up to `capacity` crops. Its buffers come from `arena`, and end with its reset."""
 
     def __init__(
         self,
-        setup: Setup,
-        runtime: Runtime,
-        kernels: Kernels,
-        stages: Sequence[Stage],
-        batch: int,
-        search_size: tuple[int, int],
+        machinery: Machinery,
+        arena: Arena,
+        job: CropJob,
+        example: Tensors,
+        capacity: int,
+        *,
+        lasting: bool,
     ) -> None:
-        self._setup, self._runtime, self._kernels, self._batch = setup, runtime, kernels, batch
-        self._search = search_size[::-1]
-        self.host: dict[str, NDArray[Any]] = {}
-        self._device: dict[str, Array] = {}
-        self._kept: list[Array] = []
-        given, found = self._layout(stages)
-        (pinned_in, block_in), (pinned_out, block_out) = self._block(given), self._block(found)
-        self._work: list[Work] = [lambda: kernels.stream.upload(block_in, pinned_in)]
-        for stage in stages:
-            self._work += getattr(self, f"_{stage}")(guess="find" in stages)
-        self._work += [lambda: kernels.stream.download(pinned_out, block_out)] * bool(found)
-        self._replay: Work | None = None
+        """`example` has the names, shapes and types of what `start` will be given."""
+        self.capacity = capacity
+        self._machinery, self._arena, self._lasting = machinery, arena, lasting
+        self._steps: list[Work] = []
+        self._given: Tensors = {}
+        self._results: Tensors = {}
+        self._count = 0
+        arrays = {name: self._add_upload(name, values) for name, values in example.items()}
+        arrays[GRAPHS[job.graph][0][0]] = self._add_crop(job, arrays)
+        if job.graph == "aligner":
+            bundle = machinery.setup.bundle
+            arrays[EXPOSURE] = self._add_exposure(arrays)
+            for graph in ("aligner", *bundle.describers):
+                arrays |= self._add_graph(graph, job, arrays)
+            wanted = final_tensors(bundle)
+        else:
+            arrays = self._add_graph(job.graph, job, arrays)
+            wanted = [*arrays]
+        for name in wanted:
+            self._add_download(name, arrays[name])
+        self._captured: Work | None = None
 
-    def run(self) -> None:
-        # Capturing runs the work, so it has to wait until `host` holds real photos.
-        if self._replay is None:
-            steps = self._work
-            self._replay = self._runtime.capture(self._kernels, lambda: [step() for step in steps])
-        self._replay()
+    def start(self, given: Tensors) -> None:
+        """Puts the work on the stream. Spare places repeat the last crop."""
+        self._count = len(given[VIEWS])
+        for name, values in given.items():
+            self._given[name][: self._count] = values
+            self._given[name][self._count :] = values[-1]
+        (self._captured or self._enqueue)()
 
-    def _layout(self, stages: Sequence[Stage]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The shape and type, for one photo, of what the host gives and of what it gets."""
-        bundle, view, points = self._setup.bundle, ((3, 2), "f4"), ((KEYPOINTS, 2), "f4")
-        given: dict[str, Any] = {"photos": ((), PHOTO)}
-        found: dict[str, Any] = {}
-        guessed = found if "find" in stages else given
-        if "find" in stages:
-            given["find"] = view
-            found["cells"] = ((*(n // FINDER_STRIDE for n in self._search), Found.CHANNELS), "f4")
-        if "localize" in stages:
-            guessed["localize"] = view
-            found |= {"keypoints": points, "seen": (bundle.shape("localizer", "seen"), "f4")}
-        if "describe" in stages:
-            guessed |= {"describe": view, "framed": points}
-            found |= {
-                name: (bundle.shape(graph, name), "f4")
-                for graph in bundle.describers
-                for name in GRAPHS[graph][1]
-            }
-            found["exposure"] = ((len(bundle.cell_weights),), "u1")
-        return given, found
+    def results(self) -> Tensors:
+        """Once the stream has finished. They are good until the next `start` or reset."""
+        return {name: values[: self._count] for name, values in self._results.items()}
 
-    def _block(self, layout: dict[str, Any]) -> tuple[NDArray[np.uint8], Array]:
-        """All of these in one allocation on each side, so that one copy moves them."""
-        shapes = [((self._batch, *shape), np.dtype(dtype)) for shape, dtype in layout.values()]
-        sizes = (math.prod(shape) * dtype.itemsize for shape, dtype in shapes)
-        starts = np.cumsum([0, *(size + -size % _ALIGNMENT for size in sizes)]).tolist()
-        pinned, block = self._setup.gpu.pinned(starts[-1]), self._setup.gpu.empty(starts[-1:], "u1")
-        for name, (shape, dtype), start in zip(layout, shapes, starts, strict=False):
-            self.host[name] = np.ndarray(shape, dtype, pinned, start)
-            self._device[name] = Array(block.address + start, shape, dtype, block)
-        return pinned, block
+    def capture(self) -> None:
+        """Makes later starts one launch. It runs what the last `start` was given again."""
+        try:
+            self._captured = self._machinery.runtime.capture(self._machinery.kernels, self._enqueue)
+        except (BackendError, RuntimeError) as error:
+            # Any thread of the host program spoils a capture by waiting for the whole GPU.
+            _log.info("running without a CUDA graph: %s", error)
 
-    def _pyramid(self, guess: bool) -> list[Work]:
-        def grid(level: int) -> tuple[int, int]:
-            return max(_PYRAMID_BLOCKS // self._batch >> 2 * level, 1), self._batch
+    def _enqueue(self) -> None:
+        for step in self._steps:
+            step()
 
-        launch, photos = self._kernels.launch, self._device["photos"]
-        halvings = [launch("halve", grid(level), photos, level) for level in range(1, LEVELS)]
-        return [launch("ingest", grid(0), photos), *halvings]
+    def _add_upload(self, name: str, values: NDArray[Any]) -> Array:
+        stream, shape = self._machinery.kernels.stream, (self.capacity, *values.shape[1:])
+        host = self._given[name] = self._arena.on_host(shape, values.dtype)
+        array = self._arena.on_gpu(shape, values.dtype)
+        self._steps.append(lambda: stream.upload(array, host))
+        return array
 
-    def _find(self, guess: bool) -> list[Work]:
-        crop, crops = self._crop("find", (*self._search, 3), replicate=True)
-        return [crop, self._network("finder", [crops], self._arrays("cells"))]
+    def _add_download(self, name: str, array: Array) -> None:
+        stream = self._machinery.kernels.stream
+        host = self._results[name] = self._arena.on_host(array.shape, array.dtype)
+        self._steps.append(lambda: stream.download(host, array))
 
-    def _localize(self, guess: bool) -> list[Work]:
-        crop, crops = self._crop("localize", (LOCALIZER_SIZE, LOCALIZER_SIZE, 3), replicate=False)
-        work = [crop, self._network("localizer", [crops], self._arrays("keypoints", "seen"))]
-        if guess:
-            arrays, cells = self._arrays("find", "cells", "localize"), self.host["cells"].shape[1:3]
-            work.insert(0, self._kernels.launch("aim", (1, self._batch), *arrays, *cells))
-        return work
+    def _add_crop(self, job: CropJob, arrays: Mapping[str, Array]) -> Array:
+        columns, rows = job.size
+        channels = self._machinery.setup.bundle.shape(job.graph, GRAPHS[job.graph][0][0])[-1]
+        crops = self._arena.on_gpu((self.capacity, rows, columns, channels), np.uint8)
+        arguments = crops, rows, columns, channels, int(job.replicate)
+        self._add_kernel("crop", rows * columns, arrays, *arguments)
+        return crops
 
-    def _describe(self, guess: bool) -> list[Work]:
-        bundle, launch = self._setup.bundle, self._kernels.launch
-        crop, crops = self._crop("describe", bundle.shape("aligner", "crops"), replicate=True)
-        regions = [
-            self._scratch(bundle.shape("aligner", name), self._setup.region_type)
-            for name in GRAPHS["aligner"][1]
-        ]
-        weights = self._kernels.stream.put(bundle.cell_weights)
-        exposing = [
-            *self._arrays("photos", "describe", "framed"),
-            weights,
-            self._device["exposure"],
-        ]
-        work = [
-            crop,
-            self._network("aligner", [crops, self._device["framed"]], regions),
-            *(
-                self._network(graph, regions, self._arrays(*GRAPHS[graph][1]))
-                for graph in bundle.describers
-            ),
-            launch("expose", self._grid(weights.shape[0]), *exposing, weights.shape[0]),
-        ]
-        if guess:
-            before, after = (
-                self._arrays("localize", "keypoints"),
-                self._arrays("describe", "framed"),
-            )
-            work.insert(
-                0, launch("reframe", (1, self._batch), *before, self._kernels.frame, *after)
-            )
-        return work
+    def _add_exposure(self, arrays: Mapping[str, Array]) -> Array:
+        weights = self._machinery.cell_weights
+        cells, _ = weights.shape
+        exposure = self._arena.on_gpu((self.capacity, cells), np.uint8)
+        self._add_kernel("expose", cells, arrays, arrays["keypoints"], weights, exposure, cells)
+        return exposure
 
-    def _crop(self, view: str, shape: tuple[int, ...], *, replicate: bool) -> tuple[Work, Array]:
-        crops, grid = self._scratch(shape, np.uint8), self._grid(shape[0] * shape[1])
-        arrays = self._arrays("photos", view)
-        return self._kernels.launch("crop", grid, *arrays, crops, *shape, int(replicate)), crops
+    def _add_kernel(
+        self, name: str, items: int, arrays: Mapping[str, Array], *arguments: Array | int
+    ) -> None:
+        grid = math.ceil(items / THREADS), self.capacity
+        launch = self._machinery.kernels.launch
+        self._steps.append(launch(name, grid, arrays[PHOTO_RECORDS], arrays[VIEWS], *arguments))
 
-    def _network(self, graph: str, inputs: list[Array], outputs: list[Array]) -> Work:
-        return self._runtime.bind(self._kernels, graph, inputs, outputs)
-
-    def _scratch(self, shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
-        self._kept.append(self._setup.gpu.empty((self._batch, *shape), dtype))
-        return self._kept[-1]
-
-    def _grid(self, items: int) -> tuple[int, int]:
-        return math.ceil(items / THREADS), self._batch
-
-    def _arrays(self, *names: str) -> list[Array]:
-        return [self._device[name] for name in names]
+    def _add_graph(self, graph: str, job: CropJob, arrays: Mapping[str, Array]) -> Arrays:
+        machinery, outputs = self._machinery, {}
+        for name, example in machinery.setup.example_outputs[graph].items():
+            shape = example.shape
+            if graph == "finder":
+                columns, rows = job.size
+                shape = (rows // FINDER_STRIDE, columns // FINDER_STRIDE, *shape[2:])
+            outputs[name] = self._arena.on_gpu((self.capacity, *shape), example.dtype)
+        inputs = {name: arrays[name] for name in GRAPHS[graph][0]}
+        self._steps.append(
+            machinery.runtime.bind(machinery.kernels, graph, inputs, outputs, lasting=self._lasting)
+        )
+        return outputs

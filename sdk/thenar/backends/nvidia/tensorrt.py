@@ -2,24 +2,33 @@
 
 import hashlib
 import logging
-import threading
-from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from thenar.backends.nvidia import engines
-from thenar.backends.nvidia.driver import Array, Work
+from thenar.backends.nvidia.driver import Array, Stream, Work
 from thenar.backends.nvidia.engines import Profile, failure
 from thenar.backends.nvidia.graphs import PLUGIN_NAME, derive
 from thenar.backends.nvidia.kernels import Kernels
-from thenar.backends.nvidia.runtime import LARGEST_BATCHED, Setup, verify
+from thenar.backends.nvidia.runtime import (
+    SEARCH_SIZES,
+    Arrays,
+    SearchSize,
+    Setup,
+    search_size_for,
+    verify,
+)
 from thenar.errors import BackendError, UnavailableError
 from thenar.model.bundle import GRAPHS, Bundle
-from thenar.model.outputs import FINDER_SIZE, FINDER_STRIDE
+from thenar.model.outputs import FINDER_STRIDE
+
+_Scratch = WeakKeyDictionary[Stream, Array]
+"""The memory that engines compute in. A stream runs one at a time, so they share it."""
 
 OLDEST = (10, 3)
 PLUGIN_FILE = files("thenar_kernels").joinpath("libthenar_plugin.so")
@@ -27,6 +36,8 @@ _log = logging.getLogger("thenar")
 
 
 class TensorRtRuntime:
+    """Loads or builds every engine when it opens, so that no photo ever waits for a build."""
+
     channels_last = False
 
     def __init__(self, setup: Setup) -> None:
@@ -36,80 +47,88 @@ class TensorRtRuntime:
             raise UnavailableError(f"TensorRT is {version}, and 10.3 or later is needed")
         self._runtime = self._trt.Runtime(engines.logger_of(self._trt))
         self._plugin, aligner = load_plugin(self._trt)
-        self._engines: dict[tuple[str, str], _Engine] = {}
-        self._lock = threading.Lock()
         self.details = f"TensorRT {version}, aligning with {aligner}"
+        self._engines: dict[tuple[str, SearchSize | None], _Engine] = {}
+        kernels, scratch = Kernels(Stream(setup.gpu)), _Scratch()
+        for name in setup.bundle.graphs:
+            graph = derive(setup.bundle, name, setup.precision, plugin=bool(self._plugin))
+            for size in SEARCH_SIZES if name == "finder" else (None,):
+                profile = profile_of(setup.bundle, name, size, setup.batch)
+                self._engines[name, size] = self._open(kernels, scratch, name, graph, profile)
 
     def bind(
-        self, kernels: Kernels, graph: str, inputs: Sequence[Array], outputs: Sequence[Array]
+        self, kernels: Kernels, graph: str, inputs: Arrays, outputs: Arrays, *, lasting: bool
     ) -> Work:
-        with self._lock:
-            engine = self._engine(kernels, graph, inputs[0].shape)
-            return engine.bind(kernels, graph, inputs, outputs)
+        size = None
+        if graph == "finder":
+            _, rows, columns, _ = inputs["photos"].shape
+            size = search_size_for(columns, rows)
+        return self._engines[graph, size].bind(kernels, graph, inputs, outputs, lasting=lasting)
 
     def capture(self, kernels: Kernels, work: Work) -> Work:
         return kernels.stream.capture(work)
 
-    def _engine(self, kernels: Kernels, name: str, shape: tuple[int, ...]) -> "_Engine":
-        setup, gpu = self._setup, self._setup.gpu
-        profile = profile_of(setup.bundle, name, shape, setup.batch)
-        if (key := (name, repr(profile))) in self._engines:
-            return self._engines[key]
-        graph = derive(setup.bundle, name, setup.precision, plugin=bool(self._plugin))
+    def _open(
+        self, kernels: Kernels, scratch: _Scratch, name: str, graph: bytes, profile: Profile
+    ) -> "_Engine":
+        """No engine is used or cached before it has given the reference's outputs."""
+
+        def verified(plan: bytes) -> _Engine:
+            engine = _Engine(self._trt, self._runtime, plan, scratch)
+            verify(self._setup, engine, kernels, name, batch=1)
+            return engine
+
+        gpu = self._setup.gpu
         plugin = self._plugin if name == "aligner" else None
         hardware = gpu.name, gpu.architecture, gpu.driver_version
         path = engines.cache_path(name, graph, self._trt.__version__, hardware, profile, plugin)
         if plan := engines.read_cached(path):
             try:
-                return self._accept(kernels, key, plan)
+                return verified(plan)
             except BackendError as error:
                 _log.warning("the cached %s is no good: %s", name, error)
         _log.warning("building the %s for %s, once; this can take minutes", name, gpu.name)
         plan = engines.build(self._trt, graph, profile)
-        engine = self._accept(kernels, key, plan)
+        engine = verified(plan)
         engines.write_cached(path, plan)
-        return engine
-
-    def _accept(self, kernels: Kernels, key: tuple[str, str], plan: bytes) -> "_Engine":
-        """No engine is used or cached before it has given the reference's outputs."""
-        engine = _Engine(self._trt, self._runtime, plan)
-        verify(self._setup, engine, kernels, key[0], batch=1)
-        self._engines[key] = engine
         return engine
 
 
 class _Engine:
     """A `Runtime` for one graph."""
 
-    details, channels_last = "", False
+    details = ""
+    channels_last = False
 
-    def __init__(self, trt: Any, runtime: Any, plan: bytes) -> None:
-        self._trt, self._runtime, self._engine = trt, runtime, runtime.deserialize_cuda_engine(plan)
+    def __init__(self, trt: Any, runtime: Any, plan: bytes, scratch: _Scratch) -> None:
+        self._trt, self._runtime, self._scratch = trt, runtime, scratch
+        self._engine = runtime.deserialize_cuda_engine(plan)
         if self._engine is None:
             raise failure(trt, "load an engine")
+        self._contexts: WeakKeyDictionary[Stream, Any] = WeakKeyDictionary()
 
     def bind(
-        self, kernels: Kernels, graph: str, inputs: Sequence[Array], outputs: Sequence[Array]
+        self, kernels: Kernels, graph: str, inputs: Arrays, outputs: Arrays, *, lasting: bool
     ) -> Work:
-        trt, (input_names, output_names) = self._trt, GRAPHS[graph]
-        # A CUDA graph records its context's state, so no two sets of arrays can share a context.
-        strategy = trt.ExecutionContextAllocationStrategy.USER_MANAGED
-        context = self._engine.create_execution_context(strategy)
-        if context is None:
-            raise failure(trt, f"make a context for the {graph}")
-        arrays = dict(zip(input_names + output_names, [*inputs, *outputs], strict=True))
-        if not (
-            all(context.set_input_shape(name, arrays[name].shape) for name in input_names)
-            and all(context.set_tensor_address(name, a.address) for name, a in arrays.items())
-        ):
+        trt, stream = self._trt, kernels.stream
+        # A CUDA graph records its context's state, so lasting work shares its context with none.
+        if lasting:
+            context = self._new_context(graph)
+        elif (context := self._contexts.get(stream)) is None:
+            context = self._contexts[stream] = self._new_context(graph)
+        accepted = [context.set_input_shape(name, array.shape) for name, array in inputs.items()]
+        for name, array in (inputs | outputs).items():
+            accepted.append(context.set_tensor_address(name, array.address))
+        if not all(accepted):
             raise failure(trt, f"give the {graph} its arrays")
-        scratch = kernels.stream.gpu.empty(
-            (context.update_device_memory_size_for_shapes(),), np.uint8
-        )
+        needed = context.update_device_memory_size_for_shapes()
+        scratch = self._scratch.get(stream)
+        if scratch is None or scratch.nbytes < needed:
+            scratch = self._scratch[stream] = stream.gpu.empty((needed,), np.uint8)
         context.set_device_memory(scratch.address, scratch.nbytes)
 
         def work(kept: object = (self, scratch)) -> None:
-            if not context.execute_async_v3(kernels.stream.handle):
+            if not context.execute_async_v3(stream.handle):
                 raise failure(trt, f"run the {graph}")
 
         return work
@@ -117,18 +136,24 @@ class _Engine:
     def capture(self, kernels: Kernels, work: Work) -> Work:
         return kernels.stream.capture(work)
 
+    def _new_context(self, graph: str) -> Any:
+        strategy = self._trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        context = self._engine.create_execution_context(strategy)
+        if context is None:
+            raise failure(self._trt, f"make a context for the {graph}")
+        return context
 
-def profile_of(bundle: Bundle, graph: str, shape: tuple[int, ...], batch: int) -> Profile:
-    """The range of shapes for the engine that takes this one."""
-    if graph != "finder":
+
+def profile_of(bundle: Bundle, graph: str, search: SearchSize | None, batch: int) -> Profile:
+    """The range of shapes for a graph's engine. The detector has one for each `search` size."""
+    if search is None:
         shapes = {name: bundle.shape(graph, name) for name in GRAPHS[graph][0]}
         return {name: ((1, *s), (batch, *s), (batch, *s)) for name, s in shapes.items()}
     least = (1, FINDER_STRIDE, FINDER_STRIDE, 3)
-    if max(shape[1:3]) <= LARGEST_BATCHED:
-        largest = (batch, LARGEST_BATCHED, LARGEST_BATCHED, 3)
-        return {"photos": (least, (batch, FINDER_SIZE, FINDER_SIZE, 3), largest)}
-    rows, columns = (max(1 << (n - 1).bit_length(), LARGEST_BATCHED) for n in shape[1:3])
-    return {"photos": (least, (1, rows, columns, 3), (1, rows, columns, 3))}
+    usual, largest = (
+        (search.batch(batch), height, width, 3) for width, height in (search.usual, search.largest)
+    )
+    return {"photos": (least, usual, largest)}
 
 
 @cache

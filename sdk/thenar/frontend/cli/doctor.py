@@ -57,7 +57,8 @@ def _in_use(options: Namespace) -> dict[str, Any]:
     for precision in PRECISIONS["cpu"]:
         cpu = CpuBackend(bundle, precision, 1)
         for graph in bundle.graphs:
-            actual = cpu.run(graph, *reference.inputs(graph))
+            inputs = reference.inputs(bundle, graph)
+            actual = cpu.run(graph, {name: value[None] for name, value in inputs.items()})
             what = f"the {precision} {graph}"
             require(what, actual, reference.outputs(graph), tolerance(bundle, graph, precision))
     with open_recognizer(options) as recognizer:

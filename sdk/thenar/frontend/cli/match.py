@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 
 from thenar.calibration.compare import compare
+from thenar.frontend.casework import add_case_options, record_of
 from thenar.frontend.cli import common
 from thenar.frontend.inputs import subject
 from thenar.report import plain
-from thenar.report.casework import Record, match_page
+from thenar.report.court import match_page
 from thenar.report.words import NOT_A_VERDICT, meaning, quality_text
 
 
@@ -16,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         common.add_hints(parser, f"-{name}")
     common.add_comparison(parser, methods=True)
     common.add_calibration(parser)
+    add_case_options(parser)
 
 
 def run(options: Namespace) -> None:
@@ -25,9 +27,10 @@ def run(options: Namespace) -> None:
         second = subject(options.b, recognizer, common.hints_of(options, "_b"))
         result = compare(first, second, options.method, options.hands, calibration)
         if report:
-            record = Record(*common.provenance(options, recognizer), options.method, calibration)
+            record = record_of(options, recognizer, calibration)
             report.write(match_page(first, second, result, record))
     a, b = first.template, second.template
+    common.print_warnings(dict.fromkeys(a.warnings + b.warnings))
     if options.json:
         both = {"a": plain.of_template(a), "b": plain.of_template(b)}
         common.print_json(plain.of_match(result) | {"method": options.method} | both)
@@ -36,6 +39,7 @@ def run(options: Namespace) -> None:
         {"score": f"{result.score:.3f}"}
         | {f"  {name}": f"{score:.3f}" for name, score in result.regions.items()}
         | {"sides": f"{a.side or 'not given'}, {b.side or 'not given'}"}
+        | {"surface": a.surface}
         | {"quality": f"{quality_text(a)}, {quality_text(b)}"}
         | meaning(result)
     )
