@@ -33,6 +33,7 @@ def add_shared_options(parser: ArgumentParser) -> None:
 
 
 def open_recognizer(options: Namespace) -> Recognizer:
+    """Loads the model that the shared options ask for."""
     return Recognizer(
         options.model,
         options.backend,
@@ -48,6 +49,7 @@ def lazy_recognizer(options: Namespace) -> Any:
 
 
 def add_comparison(parser: ArgumentParser, *, methods: bool = False) -> None:
+    """Adds --hands, --palm and --report and, with `methods`, --method."""
     parser.add_argument("--hands", choices=get_args(Hands), default="same")
     parser.add_argument("--palm", action="store_true", help="the photos are cropped palms")
     parser.add_argument(
@@ -58,14 +60,17 @@ def add_comparison(parser: ArgumentParser, *, methods: bool = False) -> None:
 
 
 def add_calibration(parser: ArgumentParser) -> None:
+    """Adds --calibration, which `calibration_of` reads."""
     parser.add_argument("--calibration", metavar="FILE", help="one made by `thenar calibrate`")
 
 
 def calibration_of(options: Namespace) -> Calibration | None:
+    """The lab's own calibration, or None for the model's."""
     return Calibration.load(options.calibration) if options.calibration else None
 
 
 def add_hints(parser: ArgumentParser, suffix: str = "") -> None:
+    """Adds the options that say where the hand is. A `suffix` such as "-a" tells photos apart."""
     parser.add_argument(f"--side{suffix}", choices=["left", "right"])
     where = parser.add_mutually_exclusive_group()
     where.add_argument(f"--box{suffix}", nargs=4, type=float, metavar=("X", "Y", "W", "H"))
@@ -73,6 +78,7 @@ def add_hints(parser: ArgumentParser, suffix: str = "") -> None:
 
 
 def hints_of(options: Namespace, suffix: str = "") -> Hints:
+    """What `add_hints` collected. Here the suffix is spelled "_a"."""
     side, box, hand = (getattr(options, name + suffix) for name in ("side", "box", "hand"))
     return Hints(side, box, hand, options.palm)
 
@@ -93,16 +99,20 @@ def new_file(path: str | None) -> AbstractContextManager[IO[bytes] | None]:
 
 
 def print_json(result: dict[str, Any]) -> None:
+    """Prints one line of strict JSON, in ASCII."""
     print(json.dumps(result, allow_nan=False))
 
 
 def print_table(rows: dict[str, Any] | Sequence[Sequence[Any]]) -> None:
-    cells = [[*map(printable, row)] for row in (rows.items() if isinstance(rows, dict) else rows)]
+    """Prints rows, or a dict's names and values, in aligned columns."""
+    listed = rows.items() if isinstance(rows, dict) else rows
+    cells = [[printable(cell) for cell in row] for row in listed]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
+    """Prints each on standard error."""
     for warning in warnings:
         print(f"thenar: warning: {printable(warning)}", file=sys.stderr)
