@@ -1,95 +1,68 @@
-"""Reads frames from a video file, upright, a few each second."""
+"""Reads a file that must be a video, a few frames each second."""
 
-import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-import cv2
-import numpy as np
-
 from thenar.errors import ImageError
-from thenar.media.decoding import kind_of
-from thenar.media.photo import Photo, check_size, name_of, sha256_of
+from thenar.media import formats
+from thenar.media.failures import reading, unsupported
+from thenar.media.formats.parts import ClipEnd
+from thenar.media.pictures import SAMPLES_PER_SECOND, load_pictures, read_file
+from thenar.media.pixels import Photo
+from thenar.media.sources import open_source
 
-SAMPLES_PER_SECOND = 5.0
-# After a damaged packet, the decoder may recover at a later one.
-_RETRIES = 64
-_SLACK_SECONDS = 0.25
+__all__ = ["SAMPLES_PER_SECOND", "VideoReader", "is_video"]
 
 
 def is_video(source: object) -> bool:
-    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
-        with suppress(OSError), open(source, "rb") as file:
-            return kind_of(file.read(12)) == "video"
+    """Whether it is the path of a video, judged by the file's content."""
+    if isinstance(source, str | os.PathLike):
+        with suppress(ImageError), reading(source), open_source(source) as file:
+            return formats.is_video_start(file.read(formats.START_BYTES))
     return False
 
 
 class VideoReader:
-    """Once `frames` has ended, `problem` says whether the file broke off."""
+    """All the video streams of a file, one after another.
+
+    Attributes:
+        seconds: Once `frames` has ended, how much of the longest stream was read.
+        problem: Once `frames` has ended, what could not be read, if anything.
+
+    Raises:
+        ImageError: If the file is not a video.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        # FFmpeg would follow a playlist or a URL over the network, so it gets only these files.
-        if not is_video(path):
-            raise ImageError(f"cannot read {name_of(path)}: not an MP4, MOV, MKV or AVI file")
-        self.path, self.seconds = path, 0.0
+        with reading(path), open_source(path) as file:
+            if not formats.is_video_start(file.read(formats.START_BYTES)):
+                raise unsupported("not an MP4, MKV, AVI or other video that is read")
+        self.path = path
+        self.seconds = 0.0
         self.problem: str | None = None
 
     def frames(self, per_second: float = SAMPLES_PER_SECOND) -> Iterator[tuple[float, Photo]]:
-        """Each with its time in seconds."""
-        return self._read(lambda now: (math.floor(now * per_second + 1e-3) + 1) / per_second)
+        """Gives frames with their times in seconds.
+
+        Raises:
+            ImageError: If none can be decoded, or for a failure that may pass.
+        """
+        self.seconds = 0.0
+        errors = []
+        for item in read_file(self.path, per_second):
+            if isinstance(item, Photo):
+                yield item.timestamp or 0.0, item
+            elif isinstance(item, ClipEnd):
+                self.seconds = max(self.seconds, item.seconds)
+            elif item.kind == "unreadable":
+                raise item
+            else:
+                errors.append(item)
+        if errors and not self.seconds:
+            raise errors[0]
+        self.problem = "; ".join(map(str, errors)) or None
 
     def frames_at(self, times: Sequence[float]) -> list[Photo]:
-        """Decodes from the start, since seeking is not exact."""
-        found = {}
-        for now, photo in self._read(
-            lambda now: min((t for t in times if t > now + 1e-6), default=math.inf)
-        ):
-            found[round(now, 4)] = photo
-            if now >= max(times) - 1e-6:
-                break
-        if missing := [seconds for seconds in times if round(seconds, 4) not in found]:
-            raise ImageError(f"{name_of(self.path)} has no frame at {missing[0]:.2f} s")
-        return [found[round(seconds, 4)] for seconds in times]
-
-    def _read(self, next_due: Callable[[float], float]) -> Iterator[tuple[float, Photo]]:
-        self.seconds = 0.0
-        with open(self.path, "rb") as file:
-            sha256 = sha256_of(file)
-            # OpenCV crashes on a name that is not valid Unicode, and FFmpeg reads "a:b" as a URL.
-            name = f"/proc/self/fd/{file.fileno()}"
-            capture = cv2.VideoCapture(
-                name if os.path.exists(name) else os.path.abspath(self.path), cv2.CAP_FFMPEG
-            )
-            try:
-                yield from self._sampled(capture, next_due, sha256)
-            finally:
-                capture.release()
-
-    def _sampled(
-        self, capture: cv2.VideoCapture, next_due: Callable[[float], float], sha256: str
-    ) -> Iterator[tuple[float, Photo]]:
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        size = [int(capture.get(n)) for n in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)]
-        rate, stated = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        if capture.isOpened():
-            check_size(*size)
-        step, due, read = 1 / rate if rate > 0 else 0.04, 0.0, 0
-        while any(capture.grab() for _ in range(_RETRIES)):
-            # Some frames have no time of their own.
-            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            self.seconds = stamp if stamp > self.seconds else self.seconds + step * bool(read)
-            read += 1
-            if self.seconds >= due - 1e-6 and (frame := capture.retrieve())[0]:
-                due = next_due(self.seconds)
-                pixels = np.asarray(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB), np.uint8)
-                yield self.seconds, Photo(pixels, (pixels.shape[1], pixels.shape[0]), 1, sha256)
-        if not read:
-            raise ImageError(
-                f"cannot read {name_of(self.path)}: the video is damaged, or its codec is unknown"
-            )
-        self.seconds += step
-        if read < stated and self.seconds + _SLACK_SECONDS < stated * step:
-            self.problem = (
-                f"{name_of(self.path)} breaks off after {self.seconds:.1f} of {stated * step:.1f} s"
-            )
+        """Of the first stream."""
+        return load_pictures(self.path, [(0, seconds) for seconds in times])

@@ -1,0 +1,84 @@
+"""The file formats, told apart by content and never by name.
+
+To add one, write a module with the two functions of `StillFormat`, and list it in `_STILLS`. It
+imports its decoder inside those functions, so that `import thenar` stays quick.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, Protocol
+
+from thenar.errors import ImageError
+from thenar.media import containers
+from thenar.media.failures import unsupported
+from thenar.media.formats import common, heif, jpeg, jpeg_xl, raw, tiff, video
+from thenar.media.formats.parts import Part
+
+# How much of a file's start tells its format.
+START_BYTES = 1024
+MAX_STILL_BYTES = 1 << 30
+
+# Shorter signatures match by chance.
+_LEAST_SIGNATURE_BYTES = 3
+
+
+class StillFormat(Protocol):
+    """A format whose files are read into memory whole."""
+
+    def accepts(self, start: bytes) -> bool:
+        """Whether a file that starts so is this format's."""
+
+    def parts(self, data: bytes) -> Iterator[Part]:
+        """The file's pictures, the primary one first. Each is good until the next is asked for."""
+
+
+_STILLS: tuple[StillFormat, ...] = (jpeg, jpeg_xl, raw, tiff, heif, common)
+
+
+def still_format(start: bytes) -> StillFormat | None:
+    """The module that reads a file that starts so."""
+    return next((module for module in _STILLS if module.accepts(start)), None)
+
+
+def is_video_start(start: bytes) -> bool:
+    """Whether a file that starts so is a video. HEIC, AVIF and CR3 start much as MP4 does."""
+    return video.accepts(start) and not still_format(start)
+
+
+def is_media_start(start: bytes) -> bool:
+    """Whether a file that starts so is a still or a video that is read."""
+    return bool(still_format(start)) or video.accepts(start)
+
+
+def read_whole(file: IO[bytes]) -> bytes:
+    """All of a still's file.
+
+    Raises:
+        ImageError: If it is past the limit.
+    """
+    if file.seek(0, 2) > MAX_STILL_BYTES:
+        raise unsupported(f"the file is over the limit of {MAX_STILL_BYTES:,} bytes")
+    file.seek(0)
+    return file.read()
+
+
+def refusal(start: bytes) -> ImageError:
+    """Says what a file is that is neither a still nor a video."""
+    if not start:
+        return unsupported("the file is empty")
+    if container := containers.container_format(start):
+        return unsupported(f"it is a container ({container.NAME}): index it, or name a member")
+    if name := format_name(start):
+        return unsupported(f"its format is not read: it looks like {name}")
+    return unsupported("it is not a photo, a video or a container in any format that is read")
+
+
+def format_name(start: bytes) -> str | None:
+    """The name of a format that is not read, if its signature is well known."""
+    import puremagic
+
+    with suppress(puremagic.PureError, ValueError):
+        for match in puremagic.magic_string(start):
+            if match.offset >= 0 and len(match.byte_match.strip(b"\0")) >= _LEAST_SIGNATURE_BYTES:
+                return str(match.name or match.extension)
+    return None
