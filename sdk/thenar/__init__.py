@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from thenar.gallery.searching import Candidate
     from thenar.gallery.store import Gallery
     from thenar.indexing.running import index
-    from thenar.matching.scoring import Match
-    from thenar.pipeline.batch import Outcome
+    from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio, Match
+    from thenar.pipeline.results import Outcome, UnusableHand
     from thenar.pipeline.track import Track, Video
     from thenar.recognizer import Recognizer
     from thenar.template.value import Template
@@ -50,10 +50,12 @@ __all__ = [
     "CalibrationError",
     "Candidate",
     "Evaluation",
+    "FalseMatchRate",
     "Gallery",
     "GalleryError",
     "ImageError",
     "LabelError",
+    "LikelihoodRatio",
     "Match",
     "ModelMismatchError",
     "NoHandError",
@@ -65,6 +67,7 @@ __all__ = [
     "TemplateError",
     "ThenarError",
     "Track",
+    "UnusableHand",
     "Video",
     "calibrate",
     "embed",
@@ -82,12 +85,15 @@ _HOMES = {
     "Calibration": "calibration.scales",
     "Candidate": "gallery.searching",
     "Evaluation": "evaluation.measuring",
+    "FalseMatchRate": "matching.scoring",
     "Gallery": "gallery.store",
+    "LikelihoodRatio": "matching.scoring",
     "Match": "matching.scoring",
-    "Outcome": "pipeline.batch",
+    "Outcome": "pipeline.results",
     "Recognizer": "recognizer",
     "Template": "template.value",
     "Track": "pipeline.track",
+    "UnusableHand": "pipeline.results",
     "Video": "pipeline.track",
     "calibrate": "evaluation.calibrate",
     "embed": "api",

@@ -72,6 +72,7 @@ def calibration_of(options: Namespace) -> Calibration | None:
 def add_hints(parser: ArgumentParser, suffix: str = "") -> None:
     """Adds the options that say where the hand is. A `suffix` such as "-a" tells photos apart."""
     parser.add_argument(f"--side{suffix}", choices=["left", "right"])
+    parser.add_argument(f"--surface{suffix}", choices=["palm", "back"])
     where = parser.add_mutually_exclusive_group()
     where.add_argument(f"--box{suffix}", nargs=4, type=float, metavar=("X", "Y", "W", "H"))
     where.add_argument(f"--hand{suffix}", type=int, metavar="N", help="of several, counted from 0")
@@ -79,8 +80,13 @@ def add_hints(parser: ArgumentParser, suffix: str = "") -> None:
 
 def hints_of(options: Namespace, suffix: str = "") -> Hints:
     """What `add_hints` collected. Here the suffix is spelled "_a"."""
-    side, box, hand = (getattr(options, name + suffix) for name in ("side", "box", "hand"))
-    return Hints(side, box, hand, options.palm)
+    return Hints(
+        side=getattr(options, f"side{suffix}"),
+        box=getattr(options, f"box{suffix}"),
+        hand=getattr(options, f"hand{suffix}"),
+        palm=options.palm,
+        surface=getattr(options, f"surface{suffix}"),
+    )
 
 
 def provenance(options: Namespace, recognizer: Any) -> tuple[str, str]:
