@@ -30,7 +30,7 @@ from thenar.media.pixels import (
 _HALVED_FROM_PIXELS = 2048
 _MOST_DECODER_REDUCTION = 8
 _START = b"\xff\xd8\xff"
-_END = b"\xff\xd9"
+END = b"\xff\xd9"
 _MP_ENTRIES_TAG = 0xB002
 # Of libjpeg's complaints, those that mean lost data. The others are about harmless oddities.
 _LOST_DATA = re.compile(r"premature end|bad (huffman|arithmetic)|instead of RST", re.IGNORECASE)
@@ -97,7 +97,7 @@ def _pixels(data: bytes, image: Any, reduction: int) -> tuple[Pixels, Fault | No
             fault = "cut off"
         elif _LOST_DATA.search(str(complaint)):
             fault = "damaged"
-    image = header(content + _END)
+    image = header(content + END)
     image.draft(None, (max(image.width // reduction, 1), max(image.height // reduction, 1)))
     return to_rgb(array_of(image)), fault
 
@@ -105,7 +105,7 @@ def _pixels(data: bytes, image: Any, reduction: int) -> tuple[Pixels, Fault | No
 def _has_end(content: bytes, image: Any) -> bool:
     """The thumbnail in the metadata has an end marker of its own, which does not count."""
     metadata_bytes = sum(len(segment) for _, segment in image.applist)
-    return content.find(_END, metadata_bytes + 4 * len(image.applist)) >= 0
+    return content.find(END, metadata_bytes + 4 * len(image.applist)) >= 0
 
 
 def _further_pictures(data: bytes) -> Iterator[bytes]:
