@@ -38,6 +38,7 @@ class Backbone:
     bottleneck: bool = False
     pretrained: str = ""
     patches: bool = False
+    frozen_stem: bool = False
 
     def __post_init__(self) -> None:
         # JSON and TOML give a list, and a resumed run compares its settings.
@@ -54,6 +55,7 @@ class Stage:
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = 0.0
     drawn: int = 0
+    optimizer: Literal["adamw", "muon"] = "adamw"
 
     def __post_init__(self) -> None:
         values = vars(self) | vars(self.backbone)
@@ -62,7 +64,7 @@ class Stage:
                 raise ValueError(f"{key} must be from {least:g} to {most:g}")
         if values.get("channels", 0) % 4:
             raise ValueError("channels must be a multiple of 4")
-        if min(self.backbone.blocks, default=0) < 1:
+        if min(self.backbone.blocks[1:], default=1) < 1:
             raise ValueError("blocks must each be 1 or more")
 
 
@@ -71,6 +73,8 @@ class LocalizerStage(Stage):
     head: Literal["fc", "votes"]
     any_angle: bool
     notices_cover: bool = False
+    places_backs: bool = False
+    input_size: int = 128
 
 
 @dataclass(frozen=True, kw_only=True)

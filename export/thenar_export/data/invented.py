@@ -24,16 +24,19 @@ def drawn(
     rng: Generator,
     *,
     both_hands: bool = False,
+    size: int = SIZE,
+    curled: bool = False,
 ) -> list[Hands]:
     """With `both_hands`, every pose after the first shows the person's other hand."""
     parts, draw = [], back_skin if seen == Seen.BACK else palm_skin
     identities = first_identity + torch.arange(count, device=rng.device)
     for identity in identities.split(_CHUNK[rng.device.type]) if count else ():
         people = random_people(rng, len(identity))
-        skin = draw(people, SIZE, rng)
+        skin = draw(people, size, rng)
         for pose in range(poses):
-            skin = draw(people, SIZE, rng) if both_hands and pose else skin
-            pictures, keypoints = render(skin, people.joints, people.girth, rng)
+            skin = draw(people, size, rng) if both_hands and pose else skin
+            curl = _random_curl(len(identity), rng) if curled else None
+            pictures, keypoints = render(skin, people.joints, people.girth, rng, curl=curl)
             unknown, weight = torch.full_like(people.joints, torch.nan), torch.ones_like(identity)
             classes = torch.full_like(identity, seen)
             parts.append(Hands(to_bytes(pictures), keypoints, unknown, classes, identity, weight))
@@ -51,6 +54,13 @@ def reposed(hands: Hands, weights: Tensor, count: int, rng: Generator) -> list[H
         skin = source.pictures / 255
         skin[:, 3] = 0
         girth = rng.uniform(0.85, 1.02, len(source), 1, 1, 1)
-        pictures, keypoints = render(skin, source.joints, girth, rng, shading=0.5)
+        curl = _random_curl(len(source), rng)
+        pictures, keypoints = render(skin, source.joints, girth, rng, shading=0.5, curl=curl)
         parts.append(replace(source, pictures=to_bytes(pictures), keypoints=keypoints))
     return parts
+
+
+def _random_curl(count: int, rng: Generator) -> Tensor:
+    """(count, 5) radians: most hands are flat, and the rest bend their digits much alike."""
+    of_hand = rng.uniform(-2.0, 1.0, count, 1).clamp(min=0)
+    return of_hand * rng.uniform(0.6, 1.15, count, 5)

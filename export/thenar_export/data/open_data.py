@@ -16,7 +16,7 @@ from thenar_export.drawing.skeleton import keypoints_of
 
 # The backs come with no joints; these are model-labelled by export/label_joints.py.
 _BACK_JOINTS = Path(__file__).parent / "back_joints.csv"
-_HELD_OUT_SCENES = 5
+_HELD_OUT_EVERY = 5
 # The gesture, then x, y, width and height as shares of the photo.
 LabelledBox = tuple[str, float, float, float, float]
 
@@ -31,16 +31,23 @@ def hands(folder: Path, split: str = "train") -> Iterator[Labelled]:
             if row["split"] == split:
                 yield _jointed(folder / part / row["file"], row, Seen.RIGHT_PALM)
     if split == "train":
-        for row in _rows(_BACK_JOINTS):
-            yield _jointed(folder / "backs" / row["file"], row, Seen.BACK)
+        yield from backs(folder)
         for path in sorted((folder / "fists").glob("*.jpg")):
             yield Labelled(path, str(path), Seen.FIST)
+
+
+def backs(folder: Path, split: str = "train") -> Iterator[Labelled]:
+    """The backs of hands in the "train" or the "calibration" split, which is every fifth."""
+    for number, row in enumerate(_rows(_BACK_JOINTS)):
+        held_out = number % _HELD_OUT_EVERY == 0
+        if held_out == (split == "calibration") and (folder / row["file"]).is_file():
+            yield _jointed(folder / row["file"], row, Seen.BACK)
 
 
 def scenes(folder: Path, *, held_out: bool = False) -> Iterator[tuple[Path, list[LabelledBox]]]:
     """Whole photos and their hands. Every fifth is held out for measuring."""
     for number, row in enumerate(_rows(folder / "scenes" / "labels.csv")):
-        if held_out == (number % _HELD_OUT_SCENES == 0):
+        if held_out == (number % _HELD_OUT_EVERY == 0):
             yield folder / "scenes" / row["file"], json.loads(row["boxes"])
 
 

@@ -9,6 +9,8 @@ from torch import Tensor
 from thenar_export.generator import Generator
 from thenar_export.pixels import constant, grey, heading, lattice, quarter_turn, resize, sample
 
+_FOREARM_STARTS = 0.8  # down the hand's frame, just past its last keypoint
+
 
 class Viewpoint(NamedTuple):
     """Where each hand's frame lands in its view."""
@@ -30,15 +32,23 @@ class View(NamedTuple):
 
 
 def stage(
-    hands: Tensor, keypoints: Tensor, at: Viewpoint, scenery: Tensor, rng: Generator, bend: float
+    hands: Tensor,
+    keypoints: Tensor,
+    at: Viewpoint,
+    scenery: Tensor,
+    rng: Generator,
+    bend: float,
+    slant: Tensor | float = 1.0,
+    wrist_bend: Tensor | float = 0.0,
+    cover_chance: Tensor | float = 0.27,
 ) -> View:
     """`hands` end in an alpha channel; `scenery` sets the views' size; `bend` warps the skin."""
     count, size = len(hands), scenery.shape[-1]
     up = heading(at.angle)
     right = quarter_turn(up) * (1 - 2 * at.mirrored[:, None].float())
-    squash = torch.eye(2, device=rng.device) + rng.normal(0.045, count, 2, 2)
+    squash = torch.eye(2, device=rng.device) + rng.normal(0.045, count, 2, 2) * slant
     axes = torch.stack([right, -up], dim=1) * at.radius[:, None, None] @ squash
-    tilt = rng.normal(0.07, count, 2, 1)
+    tilt = rng.normal(0.07, count, 2, 1) * slant
     warp = sum(rng.field(count, 2, cells, 48, 48) * bend * 4 / cells for cells in (4, 9))
     assert isinstance(warp, Tensor)
 
@@ -49,7 +59,9 @@ def stage(
     coarse = size // 2
     flat = (lattice(coarse, rng.device).flatten(0, 1) - at.centre[:, None]) @ _inverse(axes)
     source = flat / (1 - _dot(flat, tilt)).clamp(min=0.2)
-    source = resize((source + warp_at(source)).mT.unflatten(2, (coarse, coarse)), size)
+    source = source + warp_at(source)
+    source[..., :1] += wrist_bend * (source[..., 1:] - _FOREARM_STARTS).clamp(min=0)
+    source = resize(source.mT.unflatten(2, (coarse, coarse)), size)
     unbent = keypoints - warp_at(keypoints - warp_at(keypoints))
     keypoints = (unbent / (1 + _dot(unbent, tilt)))[..., None] * axes[:, None]
     keypoints = keypoints.sum(dim=2) + at.centre[:, None]
@@ -70,7 +82,7 @@ def stage(
         )
 
     in_frame = within_edge(0.3, 2.2) & within_edge(0.6, 2.5)
-    covered = _covers(source, rng)
+    covered = _covers(source, rng) & (rng.uniform(0, 1, count, 1, 1, 1) < cover_chance)
     # Another picture, or a flat patch of any colour, the hand's own included.
     level = rng.uniform(-0.3, 1.3, count, 1, 1, 1).clamp(0, 1)
     own = hands[:, :-1, hands.shape[2] * 2 // 3, hands.shape[3] // 2, None, None]
@@ -93,8 +105,7 @@ def _covers(places: Tensor, rng: Generator) -> Tensor:
         rng.uniform(0.08, 0.42, count, 2, 1, 1),
     )
     shape = (turned / torch.where(on_palm, large, small)).abs() + 1e-3
-    inside = (shape ** rng.uniform(0.4, 2.6, count, 1, 1, 1).exp()).sum(dim=1, keepdim=True) < 1
-    return inside & rng.chance(0.27, count, 1, 1, 1)
+    return (shape ** rng.uniform(0.4, 2.6, count, 1, 1, 1).exp()).sum(dim=1, keepdim=True) < 1
 
 
 def scenery(backgrounds: Tensor, count: int, size: int, channels: int, rng: Generator) -> Tensor:

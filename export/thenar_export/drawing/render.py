@@ -13,11 +13,16 @@ _EDGE_RADIUS = 0.075
 
 
 def render(
-    skin: Tensor, joints: Tensor, girth: Tensor | float, rng: Generator, shading: float = 1.0
+    skin: Tensor,
+    joints: Tensor,
+    girth: Tensor | float,
+    rng: Generator,
+    shading: float = 1.0,
+    curl: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """RGBA pictures and their keypoints, from RGB-and-relief skin that lies at `joints`."""
     count, size = len(skin), skin.shape[-1]
-    posed = random_poses(joints, rng)
+    posed = random_poses(joints, rng, curl)
     # Both fields are smooth, so half the resolution loses nothing.
     distance = resize(outline(posed, girth, size // 2), size)
     skin = sample(skin, resize(skin_flow(joints, posed, size // 2), size).permute(0, 2, 3, 1))

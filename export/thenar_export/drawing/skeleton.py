@@ -25,6 +25,8 @@ _CLOSED = (0.0, -0.04, 0.0, 0.03, 0.05)
 _SPREAD = (1.15, 0.38, 0.06, -0.2, -0.62)
 # Inside the true edges, where what shows depends on the background and the neighbouring digit.
 _HALF_WIDTHS = (0.07, 0.058, 0.058, 0.055, 0.05)
+# How far each of a digit's bones turns out of the palm's plane, as a share of how far its tip does.
+_SHARE_OF_CURL = (0.35, 0.8, 1.0)
 
 
 def digits_of(joints: Tensor) -> Tensor:
@@ -41,7 +43,7 @@ def random_skeletons(rng: Generator, count: int) -> Tensor:
     return torch.cat([joints[:, :1], digits.flatten(1, 2)], dim=1)
 
 
-def random_poses(joints: Tensor, rng: Generator) -> Tensor:
+def random_poses(joints: Tensor, rng: Generator, curl: Tensor | None = None) -> Tensor:
     """The same hands, anywhere from closed to spread, with slightly bent digits."""
     count, digits = len(joints), digits_of(joints)
     spread = rng.uniform(-0.35, 1, count, 1) + rng.normal(0.12, count, 5)
@@ -52,6 +54,8 @@ def random_poses(joints: Tensor, rng: Generator) -> Tensor:
     angles[:, 0, 0] = 0.42 + 0.42 * spread[:, 0]
     angles[:, 0, 2] += rng.uniform(-0.2, 0.45, count)
     lengths = digits.diff(dim=2).norm(dim=-1) * rng.uniform(0.93, 1.02, count, 5, 3)
+    if curl is not None:
+        lengths = lengths * (curl[..., None] * constant(_SHARE_OF_CURL, rng.device)).cos()
     roots = digits[:, :, :1].clone()
     roots[..., 0] *= 0.96 + 0.08 * spread[:, 1:].mean(dim=1)[:, None, None]
     reach = (heading(angles) * lengths[..., None]).cumsum(dim=2)

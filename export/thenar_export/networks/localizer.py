@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from thenar.geometry.regions import KEYPOINTS
-from thenar.model.outputs import LOCALIZER_SIZE, Seen
+from thenar.model.outputs import Seen
 from thenar_export.networks.resnet import ImageNetScale, ResNet
 from thenar_export.pixels import lattice
 from thenar_export.recipe import LocalizerStage
@@ -37,11 +37,13 @@ class Localizer(nn.Module):
         super().__init__()
         self.scale = ImageNetScale()
         self.trunk = ResNet(recipe.backbone)
-        channels, cells = self.trunk.outputs, LOCALIZER_SIZE >> len(recipe.backbone.blocks) + 1
+        channels, cells = self.trunk.outputs, recipe.input_size >> len(recipe.backbone.blocks) + 1
         self.head = (
             Regression(channels, KEYPOINTS * 2) if recipe.head == "fc" else Votes(channels, cells)
         )
-        self.classifier = nn.Linear(channels, len(Seen) + recipe.notices_cover)
+        self.classifier = nn.Linear(
+            channels, len(Seen) + recipe.notices_cover + recipe.places_backs
+        )
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 3, 128, 128) in [0, 1] -> keypoints (n, 42, 2); logits of `Seen` and of cover."""

@@ -64,6 +64,8 @@ class ResNet(nn.Sequential):
             self.conv1 = nn.Conv2d(inputs, backbone.width, 7, 2, 3, bias=False)
             self.bn1 = nn.BatchNorm2d(backbone.width)
             self.act1, self.maxpool = nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+        for layer_of_stem in self:
+            layer_of_stem.requires_grad_(not backbone.frozen_stem)
         for stage, count in enumerate(backbone.blocks):
             layer = nn.Sequential()
             for index in range(count):

@@ -10,6 +10,7 @@ from tqdm import trange
 
 from thenar_export.generator import Generator
 from thenar_export.recipe import Stage, TrainingError
+from thenar_export.training.optimizer import Optimizer
 from thenar_export.training.stage import TrainingStage
 
 _log = logging.getLogger(__name__)
@@ -20,13 +21,7 @@ def fit(stage: TrainingStage, checkpoint: Path, device: torch.device) -> None:
     recipe, done = stage.recipe, 0
     steps = recipe.steps or math.ceil(len(stage.dataset.hands) / recipe.batch)
     stage.to(device)
-    optimizer = torch.optim.AdamW(
-        stage.parameter_groups(),
-        recipe.learning_rate,
-        weight_decay=recipe.weight_decay,
-        fused=True,
-    )
-    rates = [group["lr"] for group in optimizer.param_groups]
+    optimizer = Optimizer(stage.parameter_groups(), recipe)
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
         stage.load_state_dict(saved["stage"])
@@ -38,13 +33,11 @@ def fit(stage: TrainingStage, checkpoint: Path, device: torch.device) -> None:
         title, totals = f"{stage.name} {epoch}/{recipe.epochs}", torch.zeros((), device=device)
         for step in trange(steps, desc=title, leave=False, disable=None):
             pace = _pace(recipe, (epoch - 1 + (step + 1) / steps) / recipe.epochs)
-            for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * pace
             losses = stage.losses(rng)
             values = torch.stack(list(losses.values()))
-            optimizer.zero_grad()
+            stage.zero_grad()
             torch.autograd.backward(values.sum())
-            optimizer.step()
+            optimizer.step(pace)
             totals = totals + values.detach()
         if not totals.isfinite().all():
             raise TrainingError(f"{title}: the loss is not finite; lower the learning rate")

@@ -16,7 +16,8 @@ from thenar_export.networks.opposite import Creases
 from thenar_export.networks.resnet import ResNet
 from thenar_export.recipe import Recipe, TrainingError
 from thenar_export.training.embedding import EmbedderTraining
-from thenar_export.training.locating import FinderTraining, LocalizerTraining
+from thenar_export.training.localizing import LocalizerTraining
+from thenar_export.training.locating import FinderTraining
 from thenar_export.training.loop import fit, save_whole
 from thenar_export.training.pairing import KumarWangTraining, fit_creases
 from thenar_export.training.stage import TrainingStage
