@@ -17,8 +17,10 @@ else:
 
 _BUILT_IN = Path(__file__).parent / "recipes"
 Loss = Literal["ce", "triplet", "joint", "jmf", "elastic", "none"]
+# The least and the most that each setting may be.
 _RANGES = {
     "width": (8, 1024),
+    "input_size": (64, 512),
     "batch": (4, 1e5),
     "channels": (4, 36),
     "crop_size": (128, 1024),
@@ -33,6 +35,8 @@ class TrainingError(ThenarError):
 
 @dataclass(frozen=True)
 class Backbone:
+    """The shape of a ResNet, and where its initial weights come from."""
+
     blocks: tuple[int, ...]
     width: int = 64
     bottleneck: bool = False
@@ -47,6 +51,8 @@ class Backbone:
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
+    """What every stage of training has: a network's trunk, and a schedule."""
+
     backbone: Backbone
     epochs: int
     batch: int
@@ -64,21 +70,34 @@ class Stage:
                 raise ValueError(f"{key} must be from {least:g} to {most:g}")
         if values.get("channels", 0) % 4:
             raise ValueError("channels must be a multiple of 4")
-        if min(self.backbone.blocks[1:], default=1) < 1:
-            raise ValueError("blocks must each be 1 or more")
+        blocks = self.backbone.blocks
+        if not blocks or blocks[0] < 0 or min(blocks[1:], default=blocks[0]) < 1:
+            raise ValueError("blocks must each be 1 or more, though the first of several may be 0")
 
 
 @dataclass(frozen=True, kw_only=True)
 class LocalizerStage(Stage):
+    """The `[localizer]` section."""
+
     head: Literal["fc", "votes"]
     any_angle: bool
     notices_cover: bool = False
     places_backs: bool = False
     input_size: int = 128
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # The SDK tells the localizer's outputs apart by their number.
+        if self.places_backs and not self.notices_cover:
+            raise ValueError("places_backs needs notices_cover")
+        if self.input_size % 32:
+            raise ValueError("input_size must be a multiple of 32")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EmbedderStage(Stage):
+    """The `[embedder]` section."""
+
     module: Literal["conv", "fc", "lines"]
     channels: int
     crop_size: int
@@ -94,11 +113,15 @@ class EmbedderStage(Stage):
 
 @dataclass(frozen=True, kw_only=True)
 class OppositeStage(Stage):
+    """The `[opposite]` section."""
+
     module: Literal["creases", "cnn"]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The seed, and the settings of each network's stage."""
+
     seed: int
     finder: Stage
     localizer: LocalizerStage
@@ -107,6 +130,7 @@ class Recipe:
 
     @property
     def stages(self) -> dict[str, Stage]:
+        """The stages that the recipe has, by name, in the order of training."""
         return {name: stage for name, stage in vars(self).items() if isinstance(stage, Stage)}
 
     def adopting(self, other: "Recipe") -> "Recipe":
@@ -136,11 +160,16 @@ class Recipe:
 
 
 def load_recipe(name: str | Path) -> Recipe:
-    """A built-in recipe by name, or a TOML file, which may set `base` to a built-in's name."""
+    """A built-in recipe by name, or a TOML file, which may set `base` to a built-in's name.
+
+    Raises:
+        TrainingError: There is no such recipe, or a setting is unknown or out of range.
+    """
     import msgspec
 
     try:
-        recipe = msgspec.convert(table := read_table(name), Recipe)
+        table = read_table(name)
+        recipe = msgspec.convert(table, Recipe)
     except (msgspec.MsgspecError, OSError, ValueError) as error:
         raise TrainingError(f"recipe {name}: {error}") from error
     if unknown := _keys(table) - _keys(asdict(recipe)):
@@ -149,6 +178,11 @@ def load_recipe(name: str | Path) -> Recipe:
 
 
 def read_table(name: str | Path) -> dict[str, Any]:
+    """A recipe's TOML laid over that of its `base`, unchecked.
+
+    Raises:
+        TrainingError: There is no such recipe or base.
+    """
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
     path = built_in.get(str(name), Path(name))
     if not path.is_file():
@@ -171,5 +205,9 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _keys(table: dict[str, Any]) -> set[str]:
-    inner = ((key, value) for key, value in table.items() if isinstance(value, dict))
-    return {*table, *(f"{key}.{name}" for key, value in inner for name in _keys(value))}
+    """At every depth, joined by dots."""
+    keys = set(table)
+    for key, value in table.items():
+        if isinstance(value, dict):
+            keys |= {f"{key}.{inner}" for inner in _keys(value)}
+    return keys

@@ -24,12 +24,16 @@ from thenar_export.data.matte import matte
 from thenar_export.drawing.body import outline
 from thenar_export.pixels import lattice, to_bytes
 
-_BACKGROUND_SIZE = 320
-_MOST_BOXES = 4
+_BACKGROUND_SIZE = 320  # pixels a side
+_MOST_BOXES = 4  # in a scene
+_FAR_OUTSIDE = -9.0  # shares of a scene
+_JOINTS = 21
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """All that training reads, on its device."""
+
     hands: Hands
     people: Tensor
     """A number for each hand's person, or -1 if that is unknown."""
@@ -47,6 +51,14 @@ def load_dataset(
     at_most: int | None = None,
     only: Callable[[Labelled], bool] | None = None,
 ) -> Dataset:
+    """Read a training folder.
+
+    Args:
+        folder: In any layout that docs/training.md lists.
+        device: Where the tensors go.
+        at_most: Read no more hands than this, spread evenly over the folder.
+        only: Read just the photos that this accepts.
+    """
     is_open = open_data.is_open_data(folder)
     photos = list(filter(only, open_data.hands(folder) if is_open else lab_data.hands(folder)))
     if at_most:
@@ -58,7 +70,7 @@ def load_dataset(
     for chunk in torch.arange(len(hands), device=device).split(16):
         hands.pictures[chunk, 3:] = _alpha(hands[chunk])
     scenes = list(open_data.scenes(folder)) if is_open else []
-    boxes = torch.full((len(scenes), _MOST_BOXES, 4), -9.0)
+    boxes = torch.full((len(scenes), _MOST_BOXES, 4), _FAR_OUTSIDE)
     for row, (_, labelled) in zip(boxes, scenes, strict=True):
         row[: len(labelled)] = torch.tensor([box[1:] for box in labelled[:_MOST_BOXES]])
     people = {person: n for n, person in enumerate(photo.person for photo in photos)} | {"": -1}
@@ -78,6 +90,7 @@ def _squares(photos: Iterable[Photo]) -> Tensor:
 
 
 def _cropped(labelled: Labelled, identity: int) -> Hands:
+    """One hand, upright and with its thumb on the right. Alpha is 1 inside the photo, so far."""
     photo = load(labelled.path)
     if labelled.keypoints is None:
         # About where the frame would lie if the fist opened.
@@ -90,13 +103,11 @@ def _cropped(labelled: Labelled, identity: int) -> Hands:
         frame.view(SIZE).to_photo(lattice(SIZE, torch.device("cpu")).numpy()), photo.size
     )
     picture = torch.from_numpy(np.dstack([pixels, in_photo.astype(np.uint8)])).permute(2, 0, 1)
-    keypoints, joints = (
-        torch.full((count, 2), blank) if points is None else torch.tensor(frame.to_crop(points))
-        for points, count, blank in (
-            (labelled.keypoints, KEYPOINTS, 0.0),
-            (labelled.joints, 21, torch.nan),
-        )
-    )
+    keypoints, joints = torch.zeros(KEYPOINTS, 2), torch.full((_JOINTS, 2), torch.nan)
+    if labelled.keypoints is not None:
+        keypoints = torch.tensor(frame.to_crop(labelled.keypoints))
+    if labelled.joints is not None:
+        joints = torch.tensor(frame.to_crop(labelled.joints))
     # A sharp photo has more to teach than one enlarged from a few pixels.
     weight = min(2 * frame.radius / SIZE, 1.0) ** 2
     labels = (torch.tensor([label]) for label in (int(labelled.seen), identity, weight))

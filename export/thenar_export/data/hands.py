@@ -1,4 +1,4 @@
-"""Training hands, held as upright RGBA crops of right hands. Alpha is the hand's outline."""
+"""Training hands, held as upright RGBA crops with the thumb on the right. Alpha is the outline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -6,11 +6,13 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
-SIZE = 320
+SIZE = 320  # pixels a side
 
 
 @dataclass(frozen=True)
 class Hands:
+    """Any number of hands. Indexing picks some of them."""
+
     pictures: Tensor
     """(n, 4, SIZE, SIZE), uint8"""
     keypoints: Tensor
@@ -31,8 +33,11 @@ class Hands:
         return Hands(*(getattr(self, field.name)[index] for field in fields(self)))
 
     def to(self, device: torch.device) -> "Hands":
+        """The same hands on another device."""
         return Hands(*(getattr(self, field.name).to(device) for field in fields(self)))
 
 
 def join(parts: Sequence[Hands]) -> Hands:
-    return Hands(*(torch.cat([getattr(part, f.name) for part in parts]) for f in fields(Hands)))
+    """All the parts' hands, in order."""
+    names = [field.name for field in fields(Hands)]
+    return Hands(*(torch.cat([getattr(part, name) for part in parts]) for name in names))

@@ -27,7 +27,21 @@ def drawn(
     size: int = SIZE,
     curled: bool = False,
 ) -> list[Hands]:
-    """With `both_hands`, every pose after the first shows the person's other hand."""
+    """Draw the hands of new people.
+
+    Args:
+        count: How many people.
+        seen: `Seen.BACK` for backs; palms otherwise.
+        poses: How many pictures of each person.
+        first_identity: The number of the first person.
+        rng: The random numbers.
+        both_hands: Every pose after the first shows the person's other hand.
+        size: Pixels a side.
+        curled: Some hands bend their digits, as far as a loose grip.
+
+    Returns:
+        The hands, in several parts.
+    """
     parts, draw = [], back_skin if seen == Seen.BACK else palm_skin
     identities = first_identity + torch.arange(count, device=rng.device)
     for identity in identities.split(_CHUNK[rng.device.type]) if count else ():
@@ -44,7 +58,10 @@ def drawn(
 
 
 def reposed(hands: Hands, weights: Tensor, count: int, rng: Generator) -> list[Hands]:
-    """Without this, every real back of a hand is closed, and spread fingers would mean "palm"."""
+    """`count` of the hands, chosen by `weights` (n,), in new poses and in several parts.
+
+    Without this, every real back of a hand is closed, and spread fingers would mean "palm".
+    """
     weights = weights * hands.joints[:, 0, 0].isfinite()
     if not count or not weights.any():
         return []

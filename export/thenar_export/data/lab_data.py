@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.io import loadmat
@@ -13,6 +14,7 @@ from thenar.geometry.regions import KEYPOINTS, PALM, Floats, Side, side_of
 from thenar.media.photo import load
 from thenar.model.outputs import Seen
 from thenar.support.labels import SIDES, read_labels, visible_files
+from thenar.support.progress import Progress
 from thenar_export.data.labelled import Labelled
 from thenar_export.recipe import TrainingError
 
@@ -20,44 +22,64 @@ _NTU_NAME = re.compile(r"(?P<person>.+)-(?P<side>[LR])\d+", re.IGNORECASE)
 _POINT_COLUMNS = [f"{axis}{point}" for point in range(KEYPOINTS) for axis in "xy"]
 _log = logging.getLogger(__name__)
 
-# A photo, its person, its side if known, and as many of its first keypoints as are given.
-Entry = tuple[Path, str, Side | None, Floats]
 _NO_POINTS: Floats = np.empty((0, 2), dtype=np.float32)
 
 
-def hands(folder: Path) -> Iterator[Labelled]:
-    """The shipped model labels whatever keypoints and sides the folder does not give."""
+class LabPhoto(NamedTuple):
+    """What a lab's folder says about one photo."""
+
+    path: Path
+    person: str
+    side: Side | None
+    points: Floats
+    """As many of its first keypoints as are given."""
+
+
+def entries(folder: Path) -> list[LabPhoto]:
+    """The folder's photos and labels. No model is run.
+
+    Raises:
+        TrainingError: It is no folder, or some keypoints are not numbers.
+    """
     if not folder.is_dir():
         raise TrainingError(f"{folder} is not a folder")
     if (folder / "img").is_dir() and not (folder / "labels.csv").is_file():
-        entries = list(_from_ntu(folder))
-    else:
-        entries = [
-            (x.path, x.person, x.side, _points(x.extra, x.path)) for x in read_labels(folder)
-        ]
-    usable = 0
+        return list(_from_ntu(folder))
+    return [
+        LabPhoto(label.path, label.person, label.side, _points(label.extra, label.path))
+        for label in read_labels(folder)
+    ]
+
+
+def hands(folder: Path) -> Iterator[Labelled]:
+    """The folder's hands. The shipped model labels whatever keypoints and sides it does not give.
+
+    Raises:
+        TrainingError: As for `entries`, or no photo has a usable palm.
+    """
+    photos, usable = entries(folder), 0
+    progress = Progress("photos labelled", len(photos), tell_first=True)
     with Recognizer() as recognizer:
-        for path, person, side, given in entries:
+        for photo in photos:
             try:
-                keypoints = given
-                if len(given) < KEYPOINTS:
-                    found = recognizer.embed(path).keypoints
-                    keypoints = np.concatenate([given, found[len(given) :]])
+                yield _labelled(photo, recognizer)
+                usable += 1
             except ThenarError as error:
-                _log.warning("left out %s: %s", path, error)
-                continue
-            usable += 1
-            yield Labelled(
-                path,
-                f"{person} {side or side_of(keypoints)}",
-                Seen.RIGHT_PALM,
-                keypoints,
-                person=person,
-            )
+                _log.warning("left out %s: %s", photo.path, error)
+            progress.step()
     if not usable:
         raise TrainingError(
             f"{folder} has no usable palm: expected labels.csv, a folder for each person, or img/"
         )
+
+
+def _labelled(photo: LabPhoto, recognizer: Recognizer) -> Labelled:
+    keypoints = photo.points
+    if len(keypoints) < KEYPOINTS:
+        found = recognizer.embed(photo.path).keypoints
+        keypoints = np.concatenate([keypoints, found[len(keypoints) :]])
+    hand = f"{photo.person} {photo.side or side_of(keypoints)}"
+    return Labelled(photo.path, hand, Seen.RIGHT_PALM, keypoints, person=photo.person)
 
 
 def _points(row: dict[str, str], photo: Path) -> Floats:
@@ -72,7 +94,7 @@ def _points(row: dict[str, str], photo: Path) -> Floats:
         ) from error
 
 
-def _from_ntu(folder: Path) -> Iterator[Entry]:
+def _from_ntu(folder: Path) -> Iterator[LabPhoto]:
     for path in visible_files(folder / "img"):
         if not (name := _NTU_NAME.fullmatch(path.stem)):
             _log.warning("left out %s: not named <subject>-<L|R><number>", path)
@@ -87,4 +109,4 @@ def _from_ntu(folder: Path) -> Iterator[Entry]:
                 # The file lists a left palm from its thumb side; ours start at the little finger.
                 palm = palm.reshape(3, 3, 2)[::-1].reshape(-1, 2)
             palm = ((palm + 1) / 2 * load(path).size).astype(np.float32)
-        yield path, name["person"], side, palm
+        yield LabPhoto(path, name["person"], side, palm)

@@ -9,6 +9,8 @@ from thenar.model.outputs import Seen
 
 @dataclass(frozen=True)
 class Labelled:
+    """A photo's path and labels, before its pixels are read."""
+
     path: Path
     hand: str
     """The same for all photos of one hand. A person's two hands are two subjects."""

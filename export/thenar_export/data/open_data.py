@@ -1,4 +1,4 @@
-"""The open training set: studio/, wild/, backs/, fists/, scenes/ and backgrounds/."""
+"""The open training set: studio/, wild/, backs/, backs-more/, fists/, scenes/ and backgrounds/."""
 
 import csv
 import json
@@ -22,10 +22,12 @@ LabelledBox = tuple[str, float, float, float, float]
 
 
 def is_open_data(folder: Path) -> bool:
+    """Whether the folder has this layout, and not a lab's."""
     return all((folder / part / "labels.csv").is_file() for part in ("studio", "wild", "scenes"))
 
 
 def hands(folder: Path, split: str = "train") -> Iterator[Labelled]:
+    """The palms of the "train" or the "calibration" split; for training, backs and fists too."""
     for part in ("studio", "wild"):
         for row in _rows(folder / part / "labels.csv"):
             if row["split"] == split:

@@ -1,6 +1,5 @@
 """Simulated snapshots for the finder and the localizer: a hand or none, in any light, maybe cut."""
 
-import math
 from collections import deque
 from typing import NamedTuple
 
@@ -93,7 +92,7 @@ class Photographer:
         self._hard_negatives.append(self._behind[worst].clone())
 
     def _skin(self, hands: Hands, radius: Tensor, rng: Generator) -> Tensor:
-        """RGBA in [0, 1], tinted and lit apart from the background, so neither predicts the other."""
+        """RGBA in [0, 1], tinted and lit apart from the background, which must not predict it."""
         count, pictures = len(hands), hands.pictures / 255
         shrinkage = pictures.shape[-1] / (self._size * radius)
         aliasing = shrinkage > 2

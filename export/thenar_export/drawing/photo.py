@@ -12,7 +12,15 @@ from thenar_export.pixels import to_bytes
 def draw_photo(
     person: int, side: Side = "right", pose: int = 0, *, back: bool = False, size: int = 480
 ) -> Image.Image:
-    """The same person and side always have the same skin; `pose` changes all the rest."""
+    """A drawn hand before a plain wall.
+
+    Args:
+        person: Any number. The same person and side always have the same skin.
+        side: The person's own left or right hand.
+        pose: Any number. It changes the pose, the light and the wall.
+        back: Show the back of the hand, and not the palm.
+        size: Pixels a side.
+    """
     people = random_people(Generator(f"person {person}"), 1)
     skin = (back_skin if back else palm_skin)(people, size, Generator(f"skin {person} {side}"))
     rng = Generator(f"pose {person} {side} {pose}")

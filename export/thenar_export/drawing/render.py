@@ -9,7 +9,7 @@ from thenar_export.drawing.skeleton import keypoints_of, random_poses
 from thenar_export.generator import Generator
 from thenar_export.pixels import blur, resize, sample
 
-_EDGE_RADIUS = 0.075
+_EDGE_RADIUS = 0.075  # of the flesh's rounded edge, in radii of the frame
 
 
 def render(
@@ -20,7 +20,19 @@ def render(
     shading: float = 1.0,
     curl: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """RGBA pictures and their keypoints, from RGB-and-relief skin that lies at `joints`."""
+    """Pose and light each hand at random.
+
+    Args:
+        skin: (hands, 4, size, size), as RGB and relief.
+        joints: (hands, 21, 2), where the joints lie in `skin`.
+        girth: The flesh's thickness as a multiple of the usual; or (hands, 1, 1, 1).
+        rng: The random numbers.
+        shading: How strongly to shade. Photographed skin has some shade already.
+        curl: (hands, 5), as for `random_poses`.
+
+    Returns:
+        RGBA pictures (hands, 4, size, size) and their keypoints (hands, 42, 2).
+    """
     count, size = len(skin), skin.shape[-1]
     posed = random_poses(joints, rng, curl)
     # Both fields are smooth, so half the resolution loses nothing.

@@ -35,6 +35,7 @@ def digits_of(joints: Tensor) -> Tensor:
 
 
 def random_skeletons(rng: Generator, count: int) -> Tensor:
+    """(count, 21, 2): hands at rest, which differ in width and in their digits' lengths."""
     joints = constant(_AVERAGE, rng.device) + rng.normal(0.006, count, 21, 2)
     joints[..., 0] *= 1 + rng.normal(0.055, count, 1)
     digits = digits_of(joints)
@@ -44,7 +45,11 @@ def random_skeletons(rng: Generator, count: int) -> Tensor:
 
 
 def random_poses(joints: Tensor, rng: Generator, curl: Tensor | None = None) -> Tensor:
-    """The same hands, anywhere from closed to spread, with slightly bent digits."""
+    """The same hands, anywhere from closed to spread, with slightly bent digits.
+
+    `curl` (hands, 5) turns each digit's tip out of the palm's plane by so many radians, which
+    foreshortens it.
+    """
     count, digits = len(joints), digits_of(joints)
     spread = rng.uniform(-0.35, 1, count, 1) + rng.normal(0.12, count, 5)
     spread[:, 0] = 0.5 * spread[:, 1] + rng.uniform(0, 0.65, count)

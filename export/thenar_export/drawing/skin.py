@@ -34,6 +34,7 @@ class People:
 
 
 def random_people(rng: Generator, count: int) -> People:
+    """`count` people, from pale to dark."""
     pale, dark = (constant(tone, rng.device)[:, None, None] for tone in (_PALE, _DARK))
     tone = torch.lerp(pale, dark, rng.uniform(0, 1, count, 1, 1, 1) ** 1.5)
     sway = rng.normal(0.03, count, 4, 4, 2) + rng.normal(0.018, count, 4, 1, 2)
@@ -87,7 +88,7 @@ def palm_skin(people: People, size: int, rng: Generator) -> Tensor:
 
 
 def back_skin(people: People, size: int, rng: Generator) -> Tensor:
-    """Nails, knuckles, tendons and veins: what must never be taken for a palm."""
+    """The back of one hand of each person: nails, knuckles, tendons and veins."""
     count, digits = len(people.joints), digits_of(people.joints)
     places = (0.88, 0.94, 1.0, 1.06, 1.12, 1.94, 2.0, 2.06)
     knuckles = _across_digits(digits, places, 0.055, 0.03, rng)

@@ -9,6 +9,8 @@ from thenar_export.recipe import Stage, TrainingError
 
 
 class Finder(nn.Module):
+    """Fully convolutional: each cell says whether a hand is near, and gives its frame."""
+
     def __init__(self, recipe: Stage) -> None:
         super().__init__()
         if len(recipe.backbone.blocks) != 3:

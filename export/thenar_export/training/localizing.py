@@ -23,6 +23,7 @@ _HELD_SIZE = 128  # pixels a side, of the hands that views are made from
 _COARSEST = 0.65  # the least share of a crop's pixels, along a side, that hold detail
 _MIRRORED_SHARE = 0.13  # of crops, in which the thumb is on the left
 _FAR_OFF_SHARE = 0.17  # of crops, in which the finder errs by far more than usual
+_BATCHES_KEPT = 48  # to be shown again; half of each batch is
 _PALM_EMPHASIS = 0.3  # the weight of the palm's keypoints again, beside that of all 42
 
 
@@ -41,12 +42,12 @@ class LocalizerTraining(TrainingStage):
         hands = mixture(self.real, self.settings.drawn, rng)
         size = self.settings.input_size
         self.photographer = Photographer(hands, self.dataset.backgrounds, size, _COARSEST)
-        self.replay = Replay()
+        self.replay = Replay(_BATCHES_KEPT)
 
     def losses(self, rng: Generator) -> dict[str, Tensor]:
         count = self.settings.batch // 2
         fresh = self._examples(count, rng)
-        crops, wanted, seen, mirrored, cover = self.replay.extended(fresh, rng)
+        crops, wanted, seen, mirrored, cover = self.replay.extended(fresh, 2 * count, rng)
         with mixed_precision(rng.device):
             crops = crops.contiguous(memory_format=torch.channels_last)
             keypoints, logits = self.model.localizer(crops)
@@ -71,7 +72,7 @@ class LocalizerTraining(TrainingStage):
         return {name: loss.mean() for name, loss in losses.items()}
 
     def _examples(self, count: int, rng: Generator) -> list[Tensor]:
-        """Crops, their keypoints, their `Seen`, which are mirrored, and the palm's covered share."""
+        """Crops, keypoints, `Seen`, which are mirrored, and the palm's covered share."""
         at = self._viewpoints(count, rng)
         views = self.photographer.take(at, rng)
         grid = self.palm_grid @ views.keypoints[:, PALM.points]

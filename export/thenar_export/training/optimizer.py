@@ -1,4 +1,4 @@
-"""The update of a stage's weights: AdamW, or Muon for the inner convolutions and AdamW for the rest."""
+"""Updates a stage's weights with AdamW or, for the 3 x 3 convolutions if asked, with Muon."""
 
 from typing import Any
 

@@ -16,8 +16,8 @@ from thenar_export.networks.opposite import Creases
 from thenar_export.networks.resnet import ResNet
 from thenar_export.recipe import Recipe, TrainingError
 from thenar_export.training.embedding import EmbedderTraining
+from thenar_export.training.finding import FinderTraining
 from thenar_export.training.localizing import LocalizerTraining
-from thenar_export.training.locating import FinderTraining
 from thenar_export.training.loop import fit, save_whole
 from thenar_export.training.pairing import KumarWangTraining, fit_creases
 from thenar_export.training.stage import TrainingStage
@@ -31,29 +31,43 @@ _STAGES: dict[str, Callable[[Model, Dataset], TrainingStage]] = {
 
 
 class Settings(msgspec.Struct, frozen=True):
+    """What a run was begun with. Only the same settings resume it."""
+
     recipe: Recipe
     data: str
     start: str | None
     """The bundle to fine-tune: a folder, or "default"."""
+    held_out: tuple[str, ...] = ()
+    """People whose photos are never trained on, to measure the result."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """Trains a recipe's stages in turn, and keeps what each has reached."""
+
     folder: Path
     settings: Settings
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
+        """The run in a folder.
+
+        Raises:
+            TrainingError: The folder holds none.
+        """
         try:
-            return cls(
-                folder, msgspec.json.decode((folder / "run.json").read_bytes(), type=Settings)
-            )
+            stored = (folder / "run.json").read_bytes()
+            return cls(folder, msgspec.json.decode(stored, type=Settings))
         except (OSError, msgspec.MsgspecError) as error:
             raise TrainingError(f"{folder} is not a training run: {error}") from error
 
     @classmethod
     def begin(cls, folder: Path, settings: Settings) -> "Run":
-        """A new run, or the one that these same settings began."""
+        """A new run, or the one that these same settings began.
+
+        Raises:
+            TrainingError: The folder holds a run with other settings.
+        """
         start = Recipe.of(cls(folder, settings)._start().manifest["recipe"])
         settings = msgspec.structs.replace(settings, recipe=settings.recipe.adopting(start))
         if any(folder.glob("*.pt")) and cls.open(folder).settings != settings:
@@ -64,6 +78,7 @@ class Run:
 
     @property
     def origin(self) -> str:
+        """Where the initial weights came from, in words for the model card."""
         recipe, start = self.settings.recipe, self.settings.start
         sources = {stage.backbone.pretrained for stage in recipe.stages.values()} - {""}
         return (
@@ -71,36 +86,18 @@ class Run:
         )
 
     def train(self, device: torch.device, only: str | None = None) -> None:
-        recipe = self.settings.recipe
-        stages = [name for name in recipe.stages if only in (None, name)]
-        if not (waiting := [name for name in stages if not self._weights(name).exists()]):
+        """Train every unfinished stage, or `only` the one so named."""
+        stages = [name for name in self.settings.recipe.stages if only in (None, name)]
+        waiting = [name for name in stages if not self._weights(name).exists()]
+        if not waiting:
             return
-        dataset = load_dataset(Path(self.settings.data), device)
+        dataset = load_dataset(
+            Path(self.settings.data),
+            device,
+            only=lambda photo: photo.person not in self.settings.held_out,
+        )
         for name in waiting:
-            torch.manual_seed(recipe.seed)
-            model = Model(recipe)
-            network, epochs = getattr(model, name), getattr(recipe, name).epochs
-            if not epochs or (self.settings.start and name != "opposite"):
-                load_from_bundle(network, name, self._start())
-            else:
-                for trunk in network.children():
-                    if isinstance(trunk, ResNet):
-                        trunk.load_pretrained()
-            learned = [name]
-            if name == "embedder" and recipe.embedder.keypoints == "localizer":
-                self._load(model, "localizer")
-                learned.append("localizer")
-            if epochs:
-                model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-                if isinstance(network, Creases):
-                    fit_creases(model, dataset, Generator(recipe.seed, device))
-                else:
-                    checkpoint = self.folder / f"{name}.checkpoint.pt"
-                    fit(_STAGES[name](model, dataset), checkpoint, device)
-            state = model.cpu().state_dict()
-            save_whole(
-                {k: v for k, v in state.items() if k.split(".")[0] in learned}, self._weights(name)
-            )
+            self._train_stage(name, dataset, device)
 
     def model(self) -> Model:
         """The trained networks. The embedder's stage may have gone on training the localizer."""
@@ -108,6 +105,31 @@ class Run:
         for name in model.recipe.stages:
             self._load(model, name)
         return model.eval()
+
+    def _train_stage(self, name: str, dataset: Dataset, device: torch.device) -> None:
+        recipe = self.settings.recipe
+        torch.manual_seed(recipe.seed)
+        model = Model(recipe)
+        network, epochs = getattr(model, name), recipe.stages[name].epochs
+        if not epochs or (self.settings.start and name != "opposite"):
+            load_from_bundle(network, name, self._start())
+        else:
+            for trunk in network.children():
+                if isinstance(trunk, ResNet):
+                    trunk.load_pretrained()
+        learned = [name]
+        if name == "embedder" and recipe.embedder.keypoints == "localizer":
+            self._load(model, "localizer")
+            learned.append("localizer")
+        if epochs:
+            model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if isinstance(network, Creases):
+                fit_creases(model, dataset, Generator(recipe.seed, device))
+            else:
+                fit(_STAGES[name](model, dataset), self.folder / f"{name}.checkpoint.pt", device)
+        state = model.cpu().state_dict()
+        weights = {key: weight for key, weight in state.items() if key.split(".")[0] in learned}
+        save_whole(weights, self._weights(name))
 
     def _load(self, model: Model, name: str) -> None:
         if not self._weights(name).exists():

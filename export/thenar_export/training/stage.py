@@ -21,6 +21,7 @@ class TrainingStage(nn.Module, ABC):
         self.recipe: Stage = getattr(model.recipe, name)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
+        """What learns, as PyTorch's optimizers take it."""
         return [{"params": getattr(self.model, self.name).parameters()}]
 
     @abstractmethod
@@ -33,6 +34,7 @@ class TrainingStage(nn.Module, ABC):
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
+    """A context that computes in bfloat16 where the device has it."""
     # bfloat16 is emulated, and far slower than FP32, on hardware without it.
     native = (
         torch.cuda.is_bf16_supported(including_emulation=False)
