@@ -50,7 +50,7 @@ class Backbone:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class StageSettings:
     """What every stage of training has: a network's trunk, and a schedule."""
 
     backbone: Backbone
@@ -76,7 +76,7 @@ class Stage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LocalizerStage(Stage):
+class LocalizerSettings(StageSettings):
     """The `[localizer]` section."""
 
     head: Literal["fc", "votes"]
@@ -95,7 +95,7 @@ class LocalizerStage(Stage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbedderStage(Stage):
+class EmbedderSettings(StageSettings):
     """The `[embedder]` section."""
 
     module: Literal["conv", "fc", "lines"]
@@ -112,7 +112,7 @@ class EmbedderStage(Stage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OppositeStage(Stage):
+class OppositeSettings(StageSettings):
     """The `[opposite]` section."""
 
     module: Literal["creases", "cnn"]
@@ -123,15 +123,17 @@ class Recipe:
     """The seed, and the settings of each network's stage."""
 
     seed: int
-    finder: Stage
-    localizer: LocalizerStage
-    embedder: EmbedderStage
-    opposite: OppositeStage | None = None
+    finder: StageSettings
+    localizer: LocalizerSettings
+    embedder: EmbedderSettings
+    opposite: OppositeSettings | None = None
 
     @property
-    def stages(self) -> dict[str, Stage]:
+    def stages(self) -> dict[str, StageSettings]:
         """The stages that the recipe has, by name, in the order of training."""
-        return {name: stage for name, stage in vars(self).items() if isinstance(stage, Stage)}
+        return {
+            name: stage for name, stage in vars(self).items() if isinstance(stage, StageSettings)
+        }
 
     def adopting(self, other: "Recipe") -> "Recipe":
         """A stage with no epochs is copied from a bundle, so it takes that bundle's settings."""
@@ -146,10 +148,10 @@ class Recipe:
     def of(cls, table: dict[str, Any]) -> "Recipe":
         """From a table that is known to be right: a manifest's, or a built-in recipe's."""
         kinds = {
-            "finder": Stage,
-            "localizer": LocalizerStage,
-            "embedder": EmbedderStage,
-            "opposite": OppositeStage,
+            "finder": StageSettings,
+            "localizer": LocalizerSettings,
+            "embedder": EmbedderSettings,
+            "opposite": OppositeSettings,
         }
         stages: dict[str, Any] = {
             name: kind(**table[name] | {"backbone": Backbone(**table[name]["backbone"])})

@@ -9,11 +9,10 @@ import torch
 import thenar
 from conftest import PALM, SAME_HAND, STRANGER
 from thenar.model.bundle import GRAPHS, Bundle
-from thenar_export.bundling.weights import load_from_bundle, sha256_of
+from thenar_export.bundling.weights import model_of, sha256_of
 from thenar_export.cli import main
 from thenar_export.data.dataset import load_dataset
 from thenar_export.drawing.photo import draw_photo
-from thenar_export.networks.model import Model
 from thenar_export.recipe import load_recipe
 from thenar_export.training import loop
 from thenar_export.training.run import Run
@@ -54,10 +53,8 @@ def export(folder):
 
 
 def test_the_shipped_graphs_hold_all_the_weights():
-    bundle, model = Bundle.open(), Model(load_recipe("default"))
-    for name in LEARNED:
-        load_from_bundle(getattr(model, name), name, bundle)
-    assert sha256_of(model) == bundle.manifest["weights_sha256"]
+    bundle = Bundle.open()
+    assert sha256_of(model_of(bundle)) == bundle.manifest["weights_sha256"]
     for name in GRAPHS:
         graph = onnx.load_from_string(bundle.graph(name, "fp32"))
         assert {opset.domain: opset.version for opset in graph.opset_import}[""] == 18
@@ -147,7 +144,9 @@ def test_the_open_data_loads_without_its_calibration_split(data):
         for split in ("train", "calibration")
     )
     assert len(held_out) == 659
-    assert not trained & held_out
+    backs = {photo.path for photo in open_data.backs(data / "train", "calibration")}
+    assert len(backs) == 373
+    assert not trained & (held_out | backs)
     assert load_dataset(
         data / "train", torch.device("cpu"), at_most=20
     ).hands.seen.unique().tolist() == [0, 2, 3]

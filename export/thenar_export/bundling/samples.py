@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from thenar.model.outputs import FINDER_SIZE, LOCALIZER_SIZE, Seen
+from thenar.model.outputs import FINDER_SIZE, Seen
 from thenar_export.data.camera import photograph, relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.staging import Viewpoint, scenery, stage
@@ -39,7 +39,7 @@ def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Input
         regions = tuple(part.contiguous() for part in model.aligner(crops, keypoints))
     return {
         "finder": (as_bytes(views(FINDER_SIZE, math.pi, 0.4)[0]),),
-        "localizer": (as_bytes(views(LOCALIZER_SIZE, 0.2, 0.9)[0]),),
+        "localizer": (as_bytes(views(model.recipe.localizer.input_size, 0.2, 0.9)[0]),),
         "aligner": (as_bytes(crops), keypoints),
         "embedder": regions,
         "opposite": regions,

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
 from thenar_export.networks.heads import TRUNK_STRIDE, Baseline, Lines, em_conv, em_fc
 from thenar_export.networks.resnet import ImageNetScale, ResNet
-from thenar_export.recipe import EmbedderStage, TrainingError
+from thenar_export.recipe import EmbedderSettings, TrainingError
 
 
 class Described(NamedTuple):
@@ -55,7 +55,7 @@ class LocalContrast(nn.Module):
 
 
 class Embedder(nn.Module):
-    def __init__(self, recipe: EmbedderStage) -> None:
+    def __init__(self, recipe: EmbedderSettings) -> None:
         super().__init__()
         self.reads_pixels = recipe.module == "lines"
         if len(recipe.backbone.blocks) != 2:
@@ -100,7 +100,7 @@ class Embedder(nn.Module):
         return Baseline(regions, channels, (rows, columns), max(rows // trunk_map.shape[2], 1))
 
 
-def _head(recipe: EmbedderStage, width: int, size: tuple[int, int]) -> nn.Module:
+def _head(recipe: EmbedderSettings, width: int, size: tuple[int, int]) -> nn.Module:
     if recipe.module == "conv":
         return em_conv(width, recipe.channels)
     if recipe.module == "fc":

@@ -5,13 +5,13 @@ from torch import Tensor, nn
 
 from thenar.model.outputs import Found
 from thenar_export.networks.resnet import ImageNetScale, ResNet
-from thenar_export.recipe import Stage, TrainingError
+from thenar_export.recipe import StageSettings, TrainingError
 
 
 class Finder(nn.Module):
     """Fully convolutional: each cell says whether a hand is near, and gives its frame."""
 
-    def __init__(self, recipe: Stage) -> None:
+    def __init__(self, recipe: StageSettings) -> None:
         super().__init__()
         if len(recipe.backbone.blocks) != 3:
             raise TrainingError("the finder's backbone needs three stages of blocks")

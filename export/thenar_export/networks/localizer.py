@@ -7,7 +7,7 @@ from thenar.geometry.regions import KEYPOINTS
 from thenar.model.outputs import Seen
 from thenar_export.networks.resnet import ImageNetScale, ResNet
 from thenar_export.pixels import lattice
-from thenar_export.recipe import LocalizerStage
+from thenar_export.recipe import LocalizerSettings
 
 _VOTE_SCALE = 0.1  # half-widths of the crop for each unit of a cell's offset
 
@@ -40,7 +40,7 @@ class Votes(nn.Conv2d):
 class Localizer(nn.Module):
     """One trunk, with a head for the keypoints and another for what the crop shows."""
 
-    def __init__(self, recipe: LocalizerStage) -> None:
+    def __init__(self, recipe: LocalizerSettings) -> None:
         super().__init__()
         self.scale = ImageNetScale()
         self.trunk = ResNet(recipe.backbone)

@@ -10,7 +10,7 @@ from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
 from thenar.matching.opposite import CELLS_ACROSS
 from thenar_export.networks.resnet import ResNet
 from thenar_export.pixels import blur, gaussian, grey
-from thenar_export.recipe import OppositeStage
+from thenar_export.recipe import OppositeSettings
 
 NUISANCES = 24
 _SIZE, _TRUNK_CELLS, _CELL_VALUES, _ANGLES = 96, 12, 48, 6
@@ -36,7 +36,7 @@ class Creases(nn.Module):
     grain_mean: Tensor
     profile_mean: Tensor
 
-    def __init__(self, recipe: OppositeStage) -> None:
+    def __init__(self, recipe: OppositeSettings) -> None:
         super().__init__()
         self.trunk = ResNet(recipe.backbone, inputs=1)
         width, kept, cells = self.trunk.outputs, _CELL_VALUES - _ANGLES, (CELLS_ACROSS,) * 2
@@ -101,7 +101,7 @@ class KumarWang(nn.Module):
 
     WIDTH = 256
 
-    def __init__(self, recipe: OppositeStage) -> None:
+    def __init__(self, recipe: OppositeSettings) -> None:
         super().__init__()
         widths = [1, *(recipe.backbone.width << n for n in range(3))]
         self.units = nn.Sequential(

@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from thenar.geometry.regions import DIGIT_SIZE, DIGITS, KEYPOINTS, PALM_SIZE, REGIONS
-from thenar.model.outputs import LOCALIZER_SIZE, Seen
+from thenar.model.outputs import Seen
 from thenar_export.data.camera import photograph, relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.flexing import flex
 from thenar_export.data.hands import Hands, join
 from thenar_export.data.invented import drawn, reposed
-from thenar_export.data.staging import View, Viewpoint, scenery, stage
+from thenar_export.data.staging import StagedView, Viewpoint, scenery, stage
 from thenar_export.generator import Generator
 from thenar_export.networks.embedder import Described, Embedding
 from thenar_export.networks.model import Model
@@ -76,7 +76,9 @@ class EmbedderTraining(TrainingStage):
         view = self._show(hands, rng)
         losses = {}
         if self.settings.keypoints == "localizer":
-            crops = resize(view.pictures * view.in_frame, LOCALIZER_SIZE).expand(-1, 3, -1, -1)
+            crops = resize(
+                view.pictures * view.in_frame, self.model.recipe.localizer.input_size
+            ).expand(-1, 3, -1, -1)
             with mixed_precision(rng.device):
                 keypoints, _ = self.model.localizer(crops)
             if self.end_to_end:
@@ -116,7 +118,7 @@ class EmbedderTraining(TrainingStage):
         second = (first + 1 + rng.indices(2**30, count) % (photos - 1).clamp(min=1)) % photos
         return self.hands[self.by_identity[torch.cat([start + first, start + second])]]
 
-    def _show(self, hands: Hands, rng: Generator) -> View:
+    def _show(self, hands: Hands, rng: Generator) -> StagedView:
         count, size, degrade = len(hands), self.settings.crop_size, self.settings.degrade
         pictures = hands.pictures / 255
         if self.settings.grey:

@@ -12,7 +12,7 @@ from thenar.model.outputs import FINDER_SIZE, FINDER_STRIDE, Found, Seen
 from thenar_export.data.camera import relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.mixture import mixture, shrunk
-from thenar_export.data.snapshots import Photographer
+from thenar_export.data.photographer import Photographer
 from thenar_export.data.staging import Viewpoint
 from thenar_export.generator import Generator
 from thenar_export.networks.model import Model

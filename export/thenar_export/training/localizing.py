@@ -10,7 +10,7 @@ from thenar.geometry.regions import PALM, spline_weights
 from thenar.model.outputs import Seen
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.mixture import mixture, shrunk
-from thenar_export.data.snapshots import Photographer
+from thenar_export.data.photographer import Photographer
 from thenar_export.data.staging import Viewpoint
 from thenar_export.generator import Generator
 from thenar_export.networks.model import Model

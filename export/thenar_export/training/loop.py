@@ -9,7 +9,7 @@ import torch
 
 from thenar.support.progress import Progress
 from thenar_export.generator import Generator
-from thenar_export.recipe import Stage, TrainingError
+from thenar_export.recipe import StageSettings, TrainingError
 from thenar_export.training.optimizer import Optimizer
 from thenar_export.training.stage import TrainingStage
 
@@ -65,7 +65,7 @@ def save_whole(state: dict[str, Any], path: Path) -> None:
     partial.replace(path)
 
 
-def _pace(recipe: Stage, progress: float) -> float:
+def _pace(recipe: StageSettings, progress: float) -> float:
     """The share of the full learning rate, when `progress` of the steps are done."""
     if recipe.schedule == "constant":
         return 1.0

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from thenar_export.recipe import Stage
+from thenar_export.recipe import StageSettings
 
 # Muon's steps are better aimed than AdamW's, so they can be this many times as long.
 _MUON_RATE_FACTOR = 4.0
@@ -14,7 +14,7 @@ _MUON_RATE_FACTOR = 4.0
 class Optimizer:
     """PyTorch's optimizers as one, with a learning rate that follows the schedule."""
 
-    def __init__(self, groups: list[dict[str, Any]], settings: Stage) -> None:
+    def __init__(self, groups: list[dict[str, Any]], settings: StageSettings) -> None:
         self._kernels: list[Tensor] = []
         adamw_groups = []
         for group in groups:

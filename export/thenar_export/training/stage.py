@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from thenar_export.data.dataset import Dataset
 from thenar_export.generator import Generator
 from thenar_export.networks.model import Model
-from thenar_export.recipe import Stage
+from thenar_export.recipe import StageSettings
 
 
 class TrainingStage(nn.Module, ABC):
@@ -18,7 +18,7 @@ class TrainingStage(nn.Module, ABC):
     def __init__(self, model: Model, dataset: Dataset, name: str) -> None:
         super().__init__()
         self.model, self.dataset, self.name = model, dataset, name
-        self.recipe: Stage = getattr(model.recipe, name)
+        self.recipe: StageSettings = getattr(model.recipe, name)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """What learns, as PyTorch's optimizers take it."""

@@ -1,9 +1,10 @@
 """What the finder's and the localizer's outputs mean, for training and for the SDK alike."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
-FINDER_STRIDE = 16
-FINDER_SIZE = 128
+FINDER_STRIDE = 16  # pixels a cell
+FINDER_SIZE = 128  # pixels a side, of the views that the finder learns from
 LOCALIZER_SIZE = 128
 
 
@@ -19,10 +20,24 @@ class Found:
 
 
 class Seen(IntEnum):
-    """The localizer's classes."""
+    """The localizer's classes. A right palm has its thumb on the right; a back may on either."""
 
     RIGHT_PALM = 0
     LEFT_PALM = 1
     BACK = 2
     FIST = 3
     NOTHING = 4
+
+
+class Verdict(NamedTuple):
+    """One row of the localizer's `seen`: each `Seen`'s probability, then what later models add."""
+
+    right_palm: float
+    left_palm: float
+    back: float
+    fist: float
+    nothing: float
+    cover: float = 0.0
+    """The share of the palm that something covers."""
+    thumb_on_left: float | None = None
+    """A probability. It is None from a localizer that places no keypoints on backs."""
