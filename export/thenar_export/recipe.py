@@ -70,9 +70,8 @@ class StageSettings:
                 raise ValueError(f"{key} must be from {least:g} to {most:g}")
         if values.get("channels", 0) % 4:
             raise ValueError("channels must be a multiple of 4")
-        blocks = self.backbone.blocks
-        if not blocks or blocks[0] < 0 or min(blocks[1:], default=blocks[0]) < 1:
-            raise ValueError("blocks must each be 1 or more, though the first of several may be 0")
+        if min(self.backbone.blocks, default=0) < 1:
+            raise ValueError("blocks must each be 1 or more")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 FINDER_STRIDE = 16  # pixels a cell
 FINDER_SIZE = 128  # pixels a side, of the views that the finder learns from
-LOCALIZER_SIZE = 128
 
 
 class Found:
@@ -20,7 +19,7 @@ class Found:
 
 
 class Seen(IntEnum):
-    """The localizer's classes. A right palm has its thumb on the right; a back may on either."""
+    """The localizer's classes. A right palm has its thumb on the right; a back, on either side."""
 
     RIGHT_PALM = 0
     LEFT_PALM = 1
