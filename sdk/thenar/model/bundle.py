@@ -74,6 +74,11 @@ class Bundle:
             and 0 <= self.sharp_smoothness <= 1
         )
 
+    @property
+    def family(self) -> str:
+        """The id of the first model with these coarse features. Its templates match this one's."""
+        return str(self.manifest.get("family", self.model_id))
+
     @cached_property
     def graphs(self) -> list[str]:
         """A bundle need not have "opposite"."""
