@@ -1,19 +1,20 @@
 """Kills `thenar index` at 20 random moments: python benchmarks/resuming.py FOLDER"""
 
 import random
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import thenar
 
-def contents(gallery: Path) -> list[list[object]]:
-    with closing(sqlite3.connect(gallery)) as db:
-        tables = ("facts", "hands", "templates", "files", "segments")
-        return [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+
+def contents(path: Path) -> tuple[list[object], list[object]]:
+    """Its hands and its ledger."""
+    with thenar.Gallery(path) as gallery:
+        return [replace(hand, gallery="") for hand in gallery.hands()], list(gallery.ledger())
 
 
 def main(folder: str, scratch: Path) -> None:
@@ -27,7 +28,7 @@ def main(folder: str, scratch: Path) -> None:
         with subprocess.Popen(command("killed.db"), stdout=subprocess.DEVNULL) as process:
             time.sleep(rng.uniform(0.5, longest))
             process.kill()
-        recorded.append(len(contents(scratch / "killed.db")[3]))
+        recorded.append(len(contents(scratch / "killed.db")[1]))
     subprocess.run(command("killed.db"), check=True)
     same = contents(scratch / "alone.db") == contents(scratch / "killed.db")
     print(f"files recorded at each kill: {recorded}; the galleries are the same: {same}")

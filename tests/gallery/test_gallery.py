@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 
 import thenar
-from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER, made_up
+from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER, is_private, made_up
 from thenar.gallery.codes import CODE, encode
+from thenar.gallery.locks import file_lock
 
 
 @pytest.fixture
@@ -45,7 +47,9 @@ def test_grouping_and_filters(small, template):
     assert sources(people=["bo"]) == sources(source=STRANGER) == [str(STRANGER)]
     assert sources(side="left") == [str(OTHER_HAND)]
     assert sources(source=PALM.parent, k=1) == [str(PALM)]
-    assert sources(people=["x' OR 1 --"]) == sources(source=str(PALM)[:-1]) == []
+    for nothing in ({"people": ["x' OR 1 --"]}, {"source": str(PALM)[:-1]}):
+        with pytest.raises(thenar.NotComparableError):
+            sources(**nothing)
 
 
 def test_the_shortlist_keeps_the_right_hand(gallery, monkeypatch):
@@ -62,11 +66,14 @@ def test_one_persons_many_photos_do_not_crowd_out_the_rest(gallery):
 
 
 def test_a_reader_sees_each_finished_write_and_no_unfinished_one(small, template):
-    with thenar.Gallery(small.database.path) as reader:
+    with thenar.Gallery(small.path) as reader:
         assert len(reader.search(template)) == 4
-        with small.database.writing():
-            small.add(template, "cy")
-            assert len(reader.search(template)) == 4
+
+        def slowly():
+            yield template, "cy", None
+            assert len(reader.search(template)) == len(small) == 4
+
+        small.add_many(slowly())
         assert len(reader.search(template)) == 5
         small.erase("bo")
         with ThreadPoolExecutor(4) as pool:
@@ -90,32 +97,57 @@ def test_erasing_leaves_no_byte(gallery, tmp_path):
         held = b"".join(path.read_bytes() for path in tmp_path.iterdir())
         return sum(piece in held for piece in pieces)
 
-    with thenar.Gallery(gallery.database.path) as reader:
+    with thenar.Gallery(gallery.path) as reader:
         assert reader.search(secret[1])[0].person == "Zebedee Quux" and left() > 400
         assert gallery.erase(person="Zebedee  Quux") == 31
         assert (left(), len(gallery)) == (0, 600)
         assert reader.search(secret[1])[0].score < 0.2 < reader.search(made_up(9))[0].score
-        assert all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.iterdir())
+        assert all(is_private(path) for path in tmp_path.iterdir())
 
 
-def test_erasing_one_of_a_videos_hands_reads_each_of_them_once(gallery):
-    gallery.add_many((made_up(n), "ann" if n % 2 else "bo", None) for n in range(400))
-    steps = []
+def test_records_are_listed_by_the_ids_that_add_gave(small, template):
+    added = small.add(template, "cy", "exhibit 1")
+    assert small.add(template, "cy", "exhibit 1") == added
+    assert [hand.id for hand in small.hands()] == [1, 2, 3, 4, added]
+    assert [hand.id for hand in small.hands(people=["ann"], after=1)] == [2, 3]
+    small.erase("cy")
+    assert small.add(template, "cy") > added
+
+
+def test_photos_are_embedded_by_the_gallerys_recognizer(tmp_path):
+    recognizer = thenar.Recognizer(precision="fp32")
+    with thenar.Gallery(tmp_path / "g.db", recognizer=recognizer) as gallery:
+        gallery.add(PALM)
+        assert next(gallery.hands()).template == recognizer.embed(PALM)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the lock is Linux's")
+def test_closing_the_file_during_a_write_lets_no_one_else_in(gallery, monkeypatch):
+    monkeypatch.setattr("thenar.gallery.locks.PATIENCE_SECONDS", 0)
+    with gallery.database.writing():
+        gallery.path.read_bytes()
+        with pytest.raises(thenar.GalleryError, match="locked"):
+            file_lock(gallery.path, write=False).__enter__()
+
+
+@pytest.mark.parametrize("table", ["records", "templates", "people", "segments", "ledger_by_path"])
+def test_a_zeroed_page_is_found_and_the_rest_is_saved(gallery, table):
+    gallery.add_many((made_up(n), f"person {n}", None) for n in range(300))
     with gallery.database.reading() as db:
-        db.set_progress_handler(lambda: steps.append(None), 1000)
-    assert gallery.erase("ann") == 200
-    # Comparing every pair would take SQLite a million steps.
-    assert len(steps) < 200
-
-
-def test_an_erase_that_a_reader_blocks_says_so(tmp_path, template, monkeypatch):
-    monkeypatch.setattr("thenar.gallery.database._PATIENCE_SECONDS", 0.05)
-    with thenar.Gallery(tmp_path / "g.db") as ours, thenar.Gallery(tmp_path / "g.db") as theirs:
-        ours.add(template, "Zebedee")
-        with theirs.database.reading(), pytest.raises(thenar.GalleryError, match="erase again"):
-            ours.erase("Zebedee") if len(theirs) else None
-        assert ours.erase("Zebedee") == 0
-        assert not any(b"Zebedee" in path.read_bytes() for path in tmp_path.iterdir())
+        (root,) = db.execute(
+            "SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)
+        ).fetchone()
+        (size,) = db.execute("PRAGMA page_size").fetchone()
+    with open(gallery.path, "r+b") as file:
+        file.seek((root - 1) * size)
+        page = file.read(size)
+        is_inner, rightmost_child = page[0] == 5, int.from_bytes(page[8:12], "big")
+        file.seek(((rightmost_child if is_inner else root) - 1) * size)
+        file.write(bytes(size))
+    assert not gallery.check().ok
+    assert gallery.check(repair=True).ok and gallery.check().problems == ()
+    assert len(gallery) >= 290 and gallery.search(made_up(7))[0].person == "person 7"
+    assert list(gallery.path.parent.iterdir()) == [gallery.path]
 
 
 def test_another_models_templates_are_refused_whole(small, template):
@@ -129,10 +161,9 @@ def test_another_models_templates_are_refused_whole(small, template):
 def test_the_codes_can_be_rebuilt(small, template):
     with small.database.writing() as db:
         db.execute("UPDATE segments SET codes = x'00'")
-    with pytest.raises(thenar.GalleryError, match="rebuild"):
-        small.search(template)
+    assert "damaged" in small.search(template).warnings[0]
     small.rebuild()
-    assert len(small.search(template)) == 4
+    assert (len(small.search(template)), small.search(template).warnings) == (4, ())
 
 
 def test_other_files_are_refused_untouched(gallery, tmp_path):
@@ -145,17 +176,17 @@ def test_other_files_are_refused_untouched(gallery, tmp_path):
             thenar.Gallery(tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
     with gallery.database.writing() as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(thenar.GalleryError, match="upgrade"):
-        thenar.Gallery(gallery.database.path)
+        thenar.Gallery(gallery.path)
 
 
 def test_the_commands(small, run, tmp_path):
-    where = "--gallery", small.database.path
+    where = "--gallery", small.path
     found = json.loads(run("search", PALM, *where, "--by-person", "--json")[1])
     assert ([c["person"] for c in found["candidates"]], found["searched"]) == (["ann", "bo"], 4)
     assert run("erase", *where, "--person", "ann")[1] == "Erased 3 templates; 1 are left.\n"
     assert run("erase", *where, "--source", STRANGER.parent)[0] == len(small) == 0
-    assert run("search", PALM, *where)[0] == 0
+    assert "empty" in run("search", PALM, *where)[2]
     assert "no gallery" in run("search", PALM, "--gallery", tmp_path / "typo.db")[2]
     assert not (tmp_path / "typo.db").exists()

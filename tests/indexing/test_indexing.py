@@ -16,20 +16,27 @@ from PIL import Image
 import thenar
 from conftest import BACK, PALM, SAME_HAND, STRANGER, side_by_side, write_video
 from resuming import contents
-from thenar.indexing import reader
+from thenar.indexing import supervisor
 
 # Stand-ins for a decoder that crashes or hangs, inside a real reader's process.
 FAULTY = """
-import os, sys, time
-sys.path[:] = sys.argv[1:]
-import thenar.backends.cpu as cpu, thenar.indexing.reading as reading
-def load(path, span, real=cpu.load):
-    if path.endswith("crash.jpg"): os.kill(os.getpid(), 11)
+import errno, os, time
+import thenar.media.sources as sources
+from thenar.indexing.reader import serve
+def failing(path, *arguments):
+    if path.endswith("crash.jpg"): os.abort()
     if path.endswith("hang.jpg"): time.sleep(600)
-    return real(path, span)
-cpu.load = load
-reading.serve()
+    if path.endswith("drops.jpg"): raise OSError(errno.EIO, "Input/output error")
+    return open(path, *arguments)
+sources.open = failing
 """
+
+
+@pytest.fixture
+def faulty_readers(tmp_path, monkeypatch):
+    (tmp_path / "faulty.py").write_text(FAULTY)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(supervisor, "_MODULE", "faulty")
 
 
 @pytest.fixture
@@ -67,7 +74,8 @@ def test_every_file_gets_one_outcome(disk, run, tmp_path):
     before = {path: path.lstat().st_mtime_ns for path in (disk / "=ann").iterdir()}
     options = "--gallery", disk / "case.db", "--people", "folders", "--json"
     totals = json.loads(run("index", disk, *options, "--ledger", tmp_path / "l.csv")[1])
-    assert totals["outcomes"] == {"hands": 4, "no hand": 1, "unsupported": 4, "corrupt": 2}
+    outcomes = {outcome: count for outcome, count in totals["outcomes"].items() if count}
+    assert outcomes == {"hands": 4, "unusable hand": 1, "unsupported": 4, "corrupt": 2}
     assert (totals["files"], totals["templates"]) == (len(before), 5)
     assert before == {path: path.lstat().st_mtime_ns for path in (disk / "=ann").iterdir()}
     with open(tmp_path / "l.csv", encoding="utf-8-sig", newline="") as file:
@@ -97,15 +105,30 @@ def test_names_can_be_given_later_and_a_changed_file_loses_nothing(tmp_path):
         assert [candidate.person for candidate in gallery.search(PALM)] == ["ann", None]
 
 
-def test_a_stand_in_decoder_that_crashes_or_hangs_costs_one_file(people, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "_PROGRAM", FAULTY)
+def test_a_stand_in_decoder_that_crashes_or_hangs_costs_one_file(people, tmp_path, faulty_readers):
     folder = shutil.copytree(people / "person 0", tmp_path / "disk")
     shutil.copy(PALM, folder / "1 crash.jpg")
     shutil.copy(STRANGER, folder / "hang.jpg")
     with thenar.Gallery(tmp_path / "g.db") as gallery:
         assert thenar.index(folder, gallery, patience=2).outcomes["hands"] == 4
-        details = [entry.detail for entry in gallery.ledger() if entry.outcome == "corrupt"]
+        details = [entry.detail for entry in gallery.ledger() if entry.outcome == "retry"]
     assert details == ["the decoder crashed", "the decoder hung"]
+
+
+def test_a_passing_failure_fails_the_run_and_is_tried_again(tmp_path, run, faulty_readers):
+    (folder := tmp_path / "disk").mkdir()
+    shutil.copy(PALM, folder / "drops.jpg")
+    status, _, errors = run("index", folder, "--gallery", tmp_path / "g.db")
+    assert status == 1 and "run this again" in errors
+    (tmp_path / "faulty.py").write_text("from thenar.indexing.reader import serve")
+    assert run("index", folder, "--gallery", tmp_path / "g.db")[0] == 0
+    with thenar.Gallery(tmp_path / "g.db") as gallery:
+        assert ([entry.outcome for entry in gallery.ledger()], len(gallery)) == (["hands"], 1)
+
+
+def test_patience_reaches_ray(tmp_path, run):
+    options = "--gallery", tmp_path / "g.db", "--ray", "local", "--patience", "0"
+    assert "patience must be above zero" in run("index", tmp_path, *options)[2]
 
 
 def test_a_killed_run_resumes_to_the_same_gallery(many, tmp_path):
@@ -141,7 +164,9 @@ def test_a_real_ray_cluster_that_loses_a_worker_gives_the_same_gallery(many, tmp
         while victim is None and process.poll() is None:
             time.sleep(0.05)
             with suppress(psutil.Error):
-                readers = [p for p in process.children(True) if reader._PROGRAM in p.cmdline()]
+                readers = [
+                    p for p in process.children(True) if supervisor._MODULE in str(p.cmdline())
+                ]
                 victim = readers[0].parent() if readers else None
         sockets = [
             s for p in process.children(True) for s in psutil.net_connections() if s.pid == p.pid

@@ -1,132 +1,152 @@
-"""Adds and erases hands."""
+"""Records: each is one hand of one file, for one owner. This keeps their codes in step."""
 
 import hashlib
-import os
+import json
 import sqlite3
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-import numpy as np
-
-from thenar.errors import ArgumentError, ModelMismatchError
-from thenar.gallery.codes import CODE, encode
-from thenar.gallery.database import rewrite
-from thenar.gallery.segments import write_codes
+from thenar.errors import ModelMismatchError
+from thenar.gallery import segments, templates
+from thenar.gallery.database import Database
 from thenar.matching.scoring import check_models
-from thenar.support.labels import tidy
 from thenar.template.value import Template
 
-Source = str | os.PathLike[str]
-
-MAX_NAME = 1000
-
-
-class Hand(NamedTuple):
-    template: Template
-    person: str | None
-    source: bytes | None
-    listed_under: str | None = None
-    """Whose file it was said to be. A file with several hands does not give them its name."""
+# In a query, with `id_list(ids)` as its value.
+AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-def checked_person(person: object) -> str:
-    if not isinstance(person, str) or not 0 < len(name := tidy(person)) <= MAX_NAME:
-        raise ArgumentError(f"person must be text of 1 to {MAX_NAME:,} characters")
-    # A folder's name need not be valid Unicode.
-    return name.encode(errors="backslashreplace").decode()
+@dataclass
+class RecordRow:
+    """A row of `records`. Its content, owner and paths are the ids of texts."""
+
+    content: int
+    number: int | None = None
+    """Which of the file's hands it is, if indexing found it."""
+    enrolled: bool = False
+    """Whether `add` stored it. A record that is neither indexed nor enrolled is removed."""
+    owner: int | None = None
+    named: bool = False
+    """Whether the hand bears its owner's name. One of several in a person's file does not."""
+    source: int | None = None
+    """What `add` was given, as it is shown."""
+    location: int | None = None
+    """The same with its links resolved, by which it is found under any spelling."""
+    id: int = 0
 
 
-def stored_path(source: Source) -> bytes:
-    if (
-        not isinstance(source, str | os.PathLike)
-        or not os.fspath(source)
-        or "\0" in os.fspath(source)
-    ):
-        raise ArgumentError(f"source must be a path, not {source!r}")
-    try:
-        return os.fsencode(source)
-    except UnicodeError as error:
-        raise ArgumentError(f"source is not a possible path: {error}") from error
+class Editor:
+    """Changes records within one transaction. `editing` makes it.
+
+    Attributes:
+        db: The transaction's connection.
+    """
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self._changed: dict[int, Template | None] = {}
+        self._accepted: Template | None = None
+
+    def insert(self, row: RecordRow, template: Template) -> None:
+        """Stores a new record, and sets its `id`."""
+        self._accept(template)
+        cursor = self.db.execute(
+            "INSERT INTO records VALUES (NULL, :template, :content, :number, :enrolled, :owner, "
+            ":named, :source, :location, :side, :quality, :model)",
+            vars(row) | self._stored(template),
+        )
+        row.id = cursor.lastrowid or 0
+        self._changed[row.id] = template
+
+    def save(self, row: RecordRow) -> None:
+        self.db.execute(
+            "UPDATE records SET number = :number, enrolled = :enrolled, owner = :owner, "
+            "named = :named, source = :source, location = :location WHERE id = :id",
+            vars(row),
+        )
+
+    def replace_template(self, record_id: int, template: Template) -> None:
+        self._accept(template)
+        templates.wipe_of_record(self.db, record_id)
+        self.db.execute(
+            "UPDATE records SET template = :template, side = :side, quality = :quality, "
+            "model = :model WHERE id = :id",
+            {"id": record_id} | self._stored(template),
+        )
+        self._changed[record_id] = template
+
+    def remove(self, record_id: int) -> None:
+        templates.wipe_of_record(self.db, record_id)
+        self.db.execute("DELETE FROM records WHERE id = ?", (record_id,))
+        self._changed[record_id] = None
+
+    def write_codes(self) -> None:
+        """Codes are quicker to make together, so this is left until the end."""
+        segments.update(self.db, self._changed)
+        self._changed.clear()
+
+    def _stored(self, template: Template) -> dict[str, object]:
+        return {
+            "template": templates.append(self.db, template),
+            "side": template.side,
+            "quality": template.quality,
+            "model": template.model_id,
+        }
+
+    def _accept(self, template: Template) -> None:
+        if self._accepted is None or self._accepted.family != template.family:
+            claim(self.db, template.family)
+            self._accepted = _newest_template(self.db) or template
+        check_models([self._accepted, template])
 
 
-def within(column: str, source: Source) -> tuple[str, list[bytes]]:
-    """SQL and its values for a file, or for all below a folder, however the path is spelt."""
-    given = stored_path(source)
-    paths, slash = {given, os.path.abspath(given), os.path.realpath(given)}, os.fsencode(os.sep)
-    values = []
-    for path in paths:
-        folder = path.rstrip(slash)
-        values += [path, folder + slash, folder + bytes([slash[0] + 1])]
-    test = f"{column} = ? OR ({column} >= ? AND {column} < ?)"
-    return f"({' OR '.join([test] * len(paths))})", values
+@contextmanager
+def editing(database: Database) -> Iterator[Editor]:
+    """A transaction in which records may change."""
+    with database.writing() as db:
+        editor = Editor(db)
+        yield editor
+        editor.write_codes()
 
 
-def model_of(db: sqlite3.Connection) -> str | None:
-    return (db.execute("SELECT value FROM facts WHERE name = 'model'").fetchone() or [None])[0]
+def select(db: sqlite3.Connection, condition: str, *values: object) -> list[RecordRow]:
+    """The records that meet an SQL condition, oldest first."""
+    columns = "content, number, enrolled, owner, named, source, location, id"
+    rows = db.execute(f"SELECT {columns} FROM records WHERE {condition}", values)
+    return sorted((RecordRow(*row) for row in rows), key=lambda row: row.id)
 
 
-def check_model(db: sqlite3.Connection, model_id: str) -> None:
-    if (ours := model_of(db)) not in (None, model_id):
+def id_list(ids: Iterable[int | None]) -> str:
+    return json.dumps(list(ids))
+
+
+def content_of(template: Template) -> bytes:
+    """Its file's SHA-256. A frame on the GPU has none, and only its exact copies share this."""
+    return (template.source_sha256 or hashlib.sha256(template.to_bytes()).hexdigest()).encode()
+
+
+def family_of(db: sqlite3.Connection) -> str | None:
+    """The family of the gallery's templates, which is the id of its first model."""
+    row = db.execute("SELECT value FROM facts WHERE name = 'model'").fetchone()
+    return row[0] if row else None
+
+
+def check_family(db: sqlite3.Connection, family: str) -> None:
+    ours = family_of(db)
+    if ours not in (None, family):
         raise ModelMismatchError(
-            f"the gallery holds templates of model {ours}, not {model_id}: use that model, or "
+            f"the gallery holds templates of model {ours}, not {family}: use that model, or "
             "re-index the files into a new gallery with `thenar index FOLDER --gallery NEW.db`"
         )
 
 
-def claim(db: sqlite3.Connection, model_id: str) -> None:
-    check_model(db, model_id)
-    db.execute("INSERT OR IGNORE INTO facts VALUES ('model', ?)", (model_id,))
+def claim(db: sqlite3.Connection, family: str) -> None:
+    """From now on, the gallery takes only this family's templates."""
+    check_family(db, family)
+    db.execute("INSERT OR IGNORE INTO facts VALUES ('model', ?)", (family,))
 
 
-def insert(db: sqlite3.Connection, hands: Sequence[Hand]) -> list[int]:
-    templates, ids = [hand.template for hand in hands], []
-    for model_id in {template.model_id for template in templates}:
-        claim(db, model_id)
-    stored = db.execute("SELECT data FROM templates WHERE id = (SELECT max(id) FROM hands)")
-    check_models([*templates, *(Template.from_bytes(data) for (data,) in stored)])
-    for template, person, source, listed_under in hands:
-        row = db.execute("INSERT INTO templates (data) VALUES (?)", (template.to_bytes(),))
-        facts = template.source_sha256, template.side, template.quality
-        ids.append(row.lastrowid or 0)
-        db.execute(
-            "INSERT INTO hands VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (ids[-1], person, listed_under, source, *facts),
-        )
-    if ids:
-        write_codes(db, ids, encode(templates))
-    return ids
-
-
-def wipe(db: sqlite3.Connection, ids: Sequence[int]) -> None:
-    """Overwritten, not deleted: deleting moves other rows, and leaves copies of them behind."""
-    rows = [(number,) for number in ids]
-    db.executemany("UPDATE templates SET data = zeroblob(length(data)) WHERE id = ?", rows)
-    db.executemany("DELETE FROM hands WHERE id = ?", rows)
-    write_codes(db, ids, np.zeros(len(ids), CODE))
-
-
-def erase(db: sqlite3.Connection, person: str | None, source: Source | None) -> int:
-    """Also the same templates, and the same files, under any other name or path."""
-    if source is None:
-        hands, files = ("person = ? OR listed_under = ?", [person] * 2), ("person = ?", [person])
-    else:
-        hands, files = within("source", source), within("path", source)  # type: ignore[assignment]
-    contents = f"SELECT sha256 FROM files WHERE sha256 != '' AND {files[0]}"
-    chosen = f"SELECT id, sha256 FROM hands WHERE {hands[0]} OR sha256 IN ({contents})"
-    wipe(db, ids := _with_twins(db, db.execute(chosen, hands[1] + files[1])))
-    gone = db.execute(f"DELETE FROM files WHERE {files[0]} OR sha256 IN ({contents})", files[1] * 2)
-    if ids or gone.rowcount:
-        rewrite(db, "hands")
-        rewrite(db, "files")
-    return len(ids)
-
-
-def _with_twins(db: sqlite3.Connection, hands: Iterable[tuple[int, str | None]]) -> list[int]:
-    """From ids and their files' hashes: those ids, and all others that hold the same bytes."""
-    query = "SELECT id, data FROM hands JOIN templates USING (id) WHERE sha256 IS ?"
-    chosen, ids = dict(hands), []
-    for sha256 in set(chosen.values()):
-        digests = {n: hashlib.sha256(data).digest() for n, data in db.execute(query, (sha256,))}
-        wanted = {digest for n, digest in digests.items() if n in chosen}
-        ids += [n for n, digest in digests.items() if digest in wanted]
-    return sorted(ids)
+def _newest_template(db: sqlite3.Connection) -> Template | None:
+    newest = db.execute("SELECT id FROM records ORDER BY id DESC LIMIT 8").fetchall()
+    return next(filter(None, (templates.of_record(db, n) for (n,) in newest)), None)

@@ -1,137 +1,259 @@
-"""From a probe to candidates: shortlist by the codes, then score exactly as `match` does."""
+"""From references to candidates: shortlist by the codes, then score exactly as `match` does."""
 
-import json
 import math
-import os
 import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from thenar.errors import ArgumentError, check_choice
-from thenar.gallery.codes import Codes
-from thenar.gallery.records import Source, checked_person, within
-from thenar.geometry.regions import Box, Side
+from thenar.calibration.scales import Calibration
+from thenar.errors import NotComparableError
+from thenar.gallery import listing, records
+from thenar.gallery.database import Database
+from thenar.gallery.fusion import fuse
+from thenar.gallery.listing import Filter
+from thenar.gallery.results import Candidate, Candidates
+from thenar.gallery.scope import Ids, Scope
+from thenar.gallery.segments import LoadedCodes
+from thenar.geometry.regions import Floats
 from thenar.matching.scoring import FalseMatchRate, Hands, framing, score_matrix
 from thenar.template.value import Template
 
 SHORTLIST = 320
-# Six jobs to a shortlist, each within one of the matcher's blocks.
-_CHUNK = 54
-# When grouping, one person's many photos must not fill the shortlist.
-_MOST_OF_A_PERSON = 16
-
-
-@dataclass(frozen=True)
-class Candidate:
-    score: float
-    person: str | None
-    source: str | None
-    """The file that it was added from."""
-    copies: tuple[str, ...]
-    """Other indexed paths with the same content."""
-    box: Box
-    timestamp: float | None
-    side: Side | None
-    template: Template = field(repr=False)
-    false_match_rate: FalseMatchRate | None = None
-    expected_false_candidates: float | None = None
-    """How many strangers would score as high among as many hands. A bound if the rate is."""
+_SHORTLISTED_PER_CANDIDATE = 4
+# Hands that will share a row count towards the shortlist's length only up to this many.
+_MOST_PER_ROW = 16
+# Bounds the work of filling a shortlist from a gallery that has few people or files.
+_MOST_LOOKED_UP = 20_000
+# The bits of `framing`.
+_CROPPED, _SIDELESS, _BACK = 1, 2, 4
 
 
 @dataclass(frozen=True)
 class Query:
-    probe: Template
+    """A search's arguments, checked."""
+
+    references: tuple[Template, ...]
     k: int
     hands: Hands
     by_person: bool
+    every_frame: bool
+    only: Filter
+    calibration: Calibration | None
 
 
-def allowed(
-    db: sqlite3.Connection,
-    people: Iterable[str] | None,
-    source: Source | None,
-    side: Side | None,
-    min_quality: float,
-) -> list[int] | None:
-    """The ids that pass these filters, or None if there is no filter."""
-    check_choice("side", side, ("left", "right", None))
-    if not (isinstance(min_quality, int | float) and 0 <= min_quality <= 1):
-        raise ArgumentError(f"min_quality must be from 0 to 1, not {min_quality!r}")
-    tests: list[tuple[str, list[object]]] = []
-    if people is not None:
-        names = [*map(checked_person, [people] if isinstance(people, str) else people)]
-        tests.append(("person IN (SELECT value FROM json_each(?))", [json.dumps(names)]))
-    if source is not None:
-        (ours, values), (copies, more) = within("source", source), within("path", source)
-        tests.append(
-            (f"({ours} OR sha256 IN (SELECT sha256 FROM files WHERE {copies}))", [*values, *more])
+class _Hit(NamedTuple):
+    fused_score: float
+    id: int
+    template: Template
+    scores: tuple[float | None, ...]
+    reference: int
+    rate: FalseMatchRate | None
+
+
+def search(database: Database, loaded: LoadedCodes, query: Query) -> Candidates:
+    """Searches one gallery, holding its lock only while it reads.
+
+    Raises:
+        NotComparableError: No hand could be compared. The message says why.
+    """
+    with database.reading() as db:
+        for family in {reference.family for reference in query.references}:
+            records.check_family(db, family)
+        scope = Scope.of(db, database.path, loaded, query.only)
+        if not scope.ids:
+            raise _nothing_compared(db, scope, query)
+    result, hits = Candidates(), list[_Hit]()
+    for kind, indices in _by_framing(query.references).items():
+        if kind in scope.ids:
+            found, incomparable = _hits(database, scope, query, indices, scope.ids[kind])
+            hits += found
+            compared = len(scope.ids[kind]) - incomparable
+            surface = query.references[indices[0]].surface
+            result.searched_by_surface[surface] = (
+                result.searched_by_surface.get(surface, 0) + compared
+            )
+    hits.sort(key=lambda hit: (-hit.fused_score, hit.id))
+    with database.reading() as db:
+        if not hits:
+            raise _nothing_compared(db, scope, query)
+        result += _rows(db, scope, query, hits)
+        result.warnings = (*scope.all_warnings(db), *_other_framings(scope, query))
+    return result
+
+
+def row_of(hand: Candidate, query: Query) -> Hashable:
+    """Candidates for which this is equal share a row, whichever galleries they are from."""
+    content = hand.sha256 or (hand.gallery, hand.id)
+    if query.by_person:
+        return ("person", hand.person) if hand.person else ("file", content)
+    if hand.timestamp is not None and not query.every_frame:
+        return "video", content, hand.person
+    return "hand", hand.gallery, hand.id
+
+
+def _by_framing(references: Sequence[Template]) -> dict[int, list[int]]:
+    indices = defaultdict(list)
+    for index, reference in enumerate(references):
+        indices[framing(reference)].append(index)
+    return indices
+
+
+def _hits(
+    database: Database, scope: Scope, query: Query, indices: list[int], ids: Ids
+) -> tuple[list[_Hit], int]:
+    """For the references of one framing: the scored hands, and how many proved incomparable."""
+    references = [query.references[index] for index in indices]
+    shortlists = [_shortlist(database, scope, query, reference, ids) for reference in references]
+    wanted = set().union(*shortlists)
+    with database.reading() as db:
+        stored = scope.templates(db, wanted)
+    record_ids, scores = _scored(references, shortlists, stored, query)
+    comparable = np.isfinite(scores).any(axis=0)
+    incomparable = len(wanted) - len(stored) + int((~comparable).sum())
+    record_ids, scores = np.array(record_ids)[comparable].tolist(), scores[:, comparable]
+    if not record_ids:
+        return [], incomparable
+    templates = [stored[record_id] for record_id in record_ids]
+    fused = fuse(references, templates, scores, query.hands, query.calibration)
+    ranking = scores[0] if len(query.references) == 1 else fused.scores
+    every_score = np.full((len(record_ids), len(query.references)), np.nan)
+    every_score[:, indices] = scores.T
+    hits = [
+        _Hit(
+            float(ranking[n]),
+            record_ids[n],
+            templates[n],
+            tuple(None if math.isnan(score) else score for score in every_score[n].tolist()),
+            indices[fused.nearest[n]],
+            fused.rates[n] if fused.rates else None,
         )
-    tests += [("side = ?", [side])] if side else []
-    tests += [("quality >= ?", [min_quality])] if min_quality else []
-    if not tests:
-        return None
-    query = "SELECT json_group_array(id) FROM hands WHERE " + " AND ".join(t for t, _ in tests)
-    return json.loads(db.execute(query, [v for _, values in tests for v in values]).fetchone()[0])
+        for n in range(len(record_ids))
+    ]
+    return hits, incomparable
 
 
-def search(
-    db: sqlite3.Connection, codes: Codes, query: Query, only: list[int] | None, pool: Executor
-) -> tuple[list[Candidate], int]:
-    """The candidates, and how many templates they were chosen from."""
-    # One pass over each code's last two bytes: its framing, and that it is present.
-    wanted = codes.view("<u2").reshape(len(codes), 256)[:, -1] == framing(query.probe) + 256
-    ids = np.flatnonzero(wanted) if only is None else np.array(only, np.intp)[wanted[only]]
+def _scored(
+    references: list[Template],
+    shortlists: list[set[int]],
+    stored: dict[int, Template],
+    query: Query,
+) -> tuple[list[int], Floats]:
+    """The ids worth ranking, and their scores as (references, ids)."""
+    record_ids = list(stored)
+    if all(shortlist == shortlists[0] for shortlist in shortlists):
+        return record_ids, _matrix(references, [stored[n] for n in record_ids], query)
+    # Each reference scores its own shortlist, so that the work grows only with their number.
+    # The best of all these are then scored against every reference.
+    best: dict[int, float] = defaultdict(lambda: -math.inf)
+    for reference, shortlist in zip(references, shortlists, strict=True):
+        own = [n for n in record_ids if n in shortlist]
+        scores = _matrix([reference], [stored[n] for n in own], query)[0]
+        for record_id, score in zip(own, np.nan_to_num(scores, nan=-1).tolist(), strict=True):
+            best[record_id] = max(best[record_id], score)
+    record_ids.sort(key=lambda record_id: -best[record_id])
+    del record_ids[max(map(len, shortlists)) :]
+    return record_ids, _matrix(references, [stored[n] for n in record_ids], query)
+
+
+def _matrix(references: list[Template], stored: list[Template], query: Query) -> Floats:
+    if not stored:
+        return np.empty((len(references), 0), np.float32)
+    return score_matrix(references, stored, hands=query.hands)
+
+
+def _shortlist(
+    database: Database, scope: Scope, query: Query, reference: Template, ids: Ids
+) -> set[int]:
     # The codes tell less of digits than of a palm.
-    least = SHORTLIST * (1 if "palm" in query.probe.regions else 2)
-    searched, length = len(ids), max(least, 4 * query.k)
-    if searched > length:
-        from thenar.gallery.shortlist import Shortlister  # faiss is slow to import.
+    least = SHORTLIST if "palm" in reference.regions else 2 * SHORTLIST
+    length = max(least, _SHORTLISTED_PER_CANDIDATE * query.k)
+    if len(ids) <= length:
+        return set(ids.tolist())
+    from thenar.gallery.shortlist import Shortlister  # faiss is slow to import.
 
-        ids = Shortlister(query.probe, query.hands, pool).ranked(codes, ids, length)
-        ids = (
-            np.fromiter(_spread(db, ids.tolist(), length), np.intp)
-            if query.by_person
-            else ids[:length]
-        )
-    cursor = db.execute(
-        "SELECT data, person, source, sha256, id FROM hands JOIN templates USING (id) "
-        "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
-        (json.dumps(ids.tolist()),),
-    )
-    rows, jobs = list[tuple[Any, ...]](), []
-    while chunk := [(Template.from_bytes(data), *rest) for data, *rest in cursor.fetchmany(_CHUNK)]:
-        rows += chunk
-        jobs.append(
-            pool.submit(score_matrix, [query.probe], [r[0] for r in chunk], hands=query.hands)
-        )
-    scores = [score for job in jobs for score in job.result()[0].tolist()]
-    scored = [pair for pair in zip(scores, rows, strict=True) if not math.isnan(pair[0])]
-    best: dict[object, Candidate] = {}
-    for score, (template, person, source, sha256, number) in sorted(scored, key=lambda s: -s[0]):
-        if (key := (person or source or number) if query.by_person else number) not in best:
-            paths = db.execute("SELECT path FROM files WHERE sha256 = ? ORDER BY 1", (sha256,))
-            copies = tuple(os.fsdecode(path) for (path,) in paths if path != source)
-            place = template.box, template.timestamp, template.side
-            name = None if source is None else os.fsdecode(source)
-            best[key] = Candidate(score, person, name, copies, *place, template)
-        if len(best) == query.k:
+    ranked = Shortlister(reference, query.hands).ranked(scope.codes, ids, length)
+    with database.reading() as db:
+        spread = _spread(db, ranked[: length + _MOST_LOOKED_UP].tolist(), length, query.by_person)
+    return {*ranked[:length].tolist(), *spread}
+
+
+def _spread(db: sqlite3.Connection, ranked: list[int], length: int, by_person: bool) -> list[int]:
+    """Keeps one person's many photos, or one video's frames, from crowding out the rest."""
+    row = "CASE WHEN named THEN -owner ELSE content END" if by_person else "content"
+    counts, taken = Counter[object](), list[int]()
+    for record_id in ranked:
+        key = db.execute(f"SELECT {row} FROM records WHERE id = ?", (record_id,)).fetchone()
+        counts[key] += 1
+        if counts[key] <= (_MOST_PER_ROW if len(taken) < length else 1):
+            taken.append(record_id)
+        if len(taken) >= length and len(counts) >= length // _SHORTLISTED_PER_CANDIDATE:
             break
-    return [*best.values()], searched
+    return taken
 
 
-def _spread(db: sqlite3.Connection, ranked: list[int], length: int) -> Iterator[int]:
-    """The first `length`, and more until a quarter as many people or files are among them."""
-    counts, taken = Counter[object](), 0
-    for number in ranked:
-        query = "SELECT coalesce(person, source, id) FROM hands WHERE id = ?"
-        counts[key := db.execute(query, (number,)).fetchone()[0]] += 1
-        if counts[key] <= (_MOST_OF_A_PERSON if taken < length else 1):
-            yield number
-            taken += 1
-        if taken >= length and len(counts) >= length // 4:
-            return
+def _rows(db: sqlite3.Connection, scope: Scope, query: Query, hits: list[_Hit]) -> list[Candidate]:
+    """The best `k` rows. A video's frames are folded into one, unless the query says otherwise."""
+    rows: dict[Hashable, Candidate] = {}
+    for hit in hits:
+        hand = listing.stored_hand(db, scope.gallery, hit.id, hit.template)
+        if hand is None:
+            continue
+        candidate = Candidate(
+            **vars(hand),
+            score=hit.scores[hit.reference] or 0.0,
+            reference=hit.reference,
+            scores=hit.scores,
+            fused_score=hit.fused_score,
+            false_match_rate=hit.rate,
+        )
+        fold(rows, candidate, query)
+        if len(rows) == query.k:
+            break
+    return list(rows.values())
+
+
+def fold(rows: dict[Hashable, Candidate], candidate: Candidate, query: Query) -> None:
+    """Gives a candidate a row of its own, or counts it towards the better one that has its row."""
+    key = row_of(candidate, query)
+    first = rows.setdefault(key, candidate)
+    same_video = first.timestamp is not None and first.sha256 == candidate.sha256
+    if first is not candidate and same_video and first.gallery == candidate.gallery:
+        rows[key] = replace(first, other_frames=first.other_frames + 1)
+
+
+def _other_framings(scope: Scope, query: Query) -> list[str]:
+    kinds = scope.ids.keys() - _by_framing(query.references).keys()
+    if not kinds:
+        return []
+    counts = _counted({kind: scope.ids[kind] for kind in kinds})
+    return [f"Not compared, since no reference is of their kind: {counts} in {scope.gallery}."]
+
+
+def _nothing_compared(db: sqlite3.Connection, scope: Scope, query: Query) -> NotComparableError:
+    kinds = _by_framing(query.references).keys()
+    if not db.execute("SELECT 1 FROM records").fetchone():
+        reason = "it is empty"
+    elif kinds & scope.ids.keys() or scope.damaged:
+        reason = " ".join(scope.all_warnings(db)) or "its hands share too little with the reference"
+    elif scope.ids:
+        reason = f"the search is for {_kinds(kinds)}, and it covers only {_counted(scope.ids)}"
+    else:
+        reason = query.only.why_none_pass(db)
+    return NotComparableError(f"no hand in {scope.gallery} was compared: {reason}")
+
+
+def _counted(ids: dict[int, Ids]) -> str:
+    return " and ".join(f"{_kinds([kind])} ({len(ids[kind]):,})" for kind in sorted(ids))
+
+
+def _kinds(framings: Iterable[int]) -> str:
+    def described(kind: int) -> str:
+        if kind & _CROPPED:
+            return f"cropped palms of {'unknown' if kind & _SIDELESS else 'known'} side"
+        return "backs of hands" if kind & _BACK else "palms of whole hands"
+
+    return " and ".join(map(described, sorted(framings)))

@@ -1,7 +1,7 @@
 """Orders codes by their likeness to a probe: a quick look at all, then a closer one at some."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import faiss
@@ -18,6 +18,7 @@ from thenar.gallery.codes import (
 )
 from thenar.geometry.regions import Floats
 from thenar.matching.scoring import Hands
+from thenar.support.cpus import cpu_allowance
 from thenar.template.value import Template
 
 Ids = NDArray[np.intp]
@@ -33,8 +34,8 @@ _BASELINE_WEIGHT, _OPPOSITE_WEIGHT = 0.5, 0.5
 
 
 class Shortlister:
-    def __init__(self, probe: Template, hands: Hands, pool: Executor) -> None:
-        self._code, self._hands, self._pool = encode([probe])[0], hands, pool
+    def __init__(self, probe: Template, hands: Hands) -> None:
+        self._code, self._hands = encode([probe])[0], hands
         (palm_shifts, palm), (digit_shifts, digits) = shifted(probe)
         self._blocks = [*map(np.ascontiguousarray, (*palm, *digits))]
         self._palm = np.hstack([*palm[_UPPER_PALM, np.abs(palm_shifts).max(axis=1) <= 1]])
@@ -94,7 +95,8 @@ class Shortlister:
             faiss.omp_set_num_threads(1)
             return look(codes, ids[start : start + _CHUNK])
 
-        return np.concatenate([*self._pool.map(work, range(0, len(ids), _CHUNK))])
+        with ThreadPoolExecutor(cpu_allowance(), "thenar") as pool:
+            return np.concatenate([*pool.map(work, range(0, len(ids), _CHUNK))])
 
 
 def _likeness(codes: NDArray[np.uint8], versions: NDArray[np.uint8]) -> Floats:

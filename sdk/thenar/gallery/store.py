@@ -3,80 +3,142 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
 
-from thenar.api import embed
+from thenar.api import shared_recognizer
 from thenar.calibration.compare import check_choices
-from thenar.calibration.conditions import conditions
-from thenar.calibration.scales import Calibration, calibration_for
-from thenar.errors import ArgumentError
-from thenar.gallery import ledger, records, searching
+from thenar.calibration.scales import Calibration
+from thenar.errors import ArgumentError, GalleryError
+from thenar.gallery import (
+    checking,
+    erasing,
+    ledger,
+    listing,
+    names,
+    ownership,
+    records,
+    searching,
+    templates,
+)
 from thenar.gallery.database import Database
 from thenar.gallery.ledger import Entry
-from thenar.gallery.records import Hand, Source
-from thenar.gallery.searching import Candidate, Query
-from thenar.gallery.segments import LoadedCodes, rebuild_codes
+from thenar.gallery.listing import Filter
+from thenar.gallery.merging import merged
+from thenar.gallery.names import Source
+from thenar.gallery.ownership import Enrolment
+from thenar.gallery.references import Probe, as_list, references_of
+from thenar.gallery.results import Candidates, CheckReport, StoredHand
+from thenar.gallery.searching import Query
+from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Side
 from thenar.matching.scoring import Hands
-from thenar.media.photo import ImageSource
-from thenar.support.cpus import cpu_allowance
+from thenar.recognizer import Recognizer
 from thenar.template.value import Template
 
 MAX_CANDIDATES = 10_000
-
-
-class Candidates(list[Candidate]):
-    """Best first."""
-
-    searched: int = 0
-    """How many templates they were chosen from."""
+_ROWS_PER_TRANSACTION = 256
 
 
 class Gallery:
-    """Templates in one private file. Safe to share among threads, and to open in many processes."""
+    """Templates in one private file.
 
-    def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
-        self.database, self._codes = Database(path, create=create), LoadedCodes()
-        self._pool = ThreadPoolExecutor(cpu_allowance(), thread_name_prefix="thenar")
+    It is safe to share among threads, to open in many processes, and to use after a fork. Between
+    calls it holds no lock, and each call goes to the file that has its path at that moment.
+
+    Args:
+        path: The gallery's file.
+        create: Whether to make the file if there is none.
+        recognizer: Embeds the photos that are given in place of templates. The default is the one
+            behind `thenar.embed`, which is loaded only when a photo is given.
+
+    Raises:
+        GalleryError: The file is missing, is not a gallery, or cannot be opened.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        create: bool = True,
+        recognizer: Recognizer | None = None,
+    ) -> None:
+        self.database = Database(path, create=create)
+        self._recognizer = recognizer
+        self._codes = LoadedCodes()
+
+    @property
+    def path(self) -> Path:
+        """The file's absolute path."""
+        return self.database.path
 
     @property
     def model_id(self) -> str | None:
-        """None until something is added."""
+        """The model of the newest record. None until something is added."""
         with self.database.reading() as db:
-            return records.model_of(db)
+            newest = db.execute("SELECT model FROM records ORDER BY id DESC LIMIT 1").fetchone()
+            return newest[0] if newest else records.family_of(db)
+
+    def recognizer(self) -> Recognizer:
+        """The recognizer that it was given, or else the package's shared one."""
+        return self._recognizer or shared_recognizer()
 
     def __len__(self) -> int:
         with self.database.reading() as db:
-            return db.execute("SELECT count(*) FROM hands").fetchone()[0]
+            return db.execute("SELECT count(*) FROM records").fetchone()[0]
 
-    def add(
-        self,
-        hand: Template | ImageSource,
-        person: str | None = None,
-        source: Source | None = None,
-    ) -> None:
-        """A template, or a photo of one hand. A person may have many."""
-        if source is None and isinstance(hand, str | os.PathLike):
-            source = os.path.abspath(hand)
-        self.add_many([(_template(hand), person, source)])
+    def add(self, hand: Probe, person: str | None = None, source: Source | None = None) -> int:
+        """Enrols one hand.
 
-    def add_many(self, hands: Iterable[tuple[Template, str | None, Source | None]]) -> None:
-        """Each is a template, its person and its source. All are added, or none."""
-        with self.database.writing() as db:
-            batch: list[Hand] = []
-            for template, person, source in hands:
-                name = None if person is None else records.checked_person(person)
-                path = None if source is None else records.stored_path(source)
-                batch.append(Hand(_template(template), name, path))
-                if len(batch) == 128:
-                    records.insert(db, batch)
-                    batch.clear()
-            records.insert(db, batch)
+        Args:
+            hand: A template, or a photo of one hand.
+            person: Whose it is. A person may have many.
+            source: The file that it is from. The default is the photo's path.
+
+        Returns:
+            The record's id. A hand that indexing has stored already is not stored twice.
+
+        Raises:
+            ModelMismatchError: The gallery holds another family of templates.
+            GalleryError: The gallery cannot be written.
+        """
+        return self.add_many([(hand, person, source)])[0]
+
+    def add_many(self, hands: Iterable[tuple[Probe, str | None, Source | None]]) -> list[int]:
+        """Enrols all of these hands, or none. They are held in memory until the last has come.
+
+        Args:
+            hands: Each is a template or a photo, its person and its source, as for `add`.
+
+        Returns:
+            Their records' ids.
+        """
+        # The caller's code must not run under the lock: it may be slow, or use the gallery.
+        enrolments = [self._enrolment(*triple) for triple in hands]
+        with records.editing(self.database) as editor:
+            return [ownership.enrol(editor, enrolment) for enrolment in enrolments]
+
+    def hands(
+        self, *, people: Iterable[str] | None = None, source: Source | None = None, after: int = 0
+    ) -> Iterator[StoredHand]:
+        """Lists the records by their ids, lazily.
+
+        Args:
+            people: Only these people's.
+            source: Only those from this file, or from below this folder.
+            after: Only those with a higher id than this, for going on with a list.
+
+        Raises:
+            GalleryError: After the last record, if damaged ones were left out.
+        """
+        if not isinstance(after, Integral):
+            raise ArgumentError(f"after must be a record's id, not {after!r}")
+        only = Filter.checked(people, source)
+        return self._hands(only, int(after))
 
     def search(
         self,
-        probe: Template | ImageSource,
+        probe: Probe | Iterable[Probe],
         k: int = 30,
         *,
         hands: Hands = "same",
@@ -86,35 +148,59 @@ class Gallery:
         side: Side | None = None,
         min_quality: float = 0.0,
         calibration: Calibration | None = None,
+        every_frame: bool = False,
     ) -> Candidates:
-        """The `k` most alike. `by_person` gives only the best of each person or unnamed file."""
-        check_choices("elastic", hands)
-        if type(k) is not int or not 0 < k <= MAX_CANDIDATES:
-            raise ArgumentError(f"k must be from 1 to {MAX_CANDIDATES:,}, not {k!r}")
-        query = Query(_template(probe), k, hands, by_person)
-        with self.database.reading() as db:
-            records.check_model(db, query.probe.model_id)
-            only = searching.allowed(db, people, source, side, min_quality)
-            found, searched = searching.search(db, self._codes.current(db), query, only, self._pool)
-        result = Candidates(found)
-        result.searched = searched
-        if found and (used := calibration_for(query.probe, calibration)):
-            scale = used.scale_for(query.probe, hands)
-            for n, shared in enumerate(conditions([query.probe], [c.template for c in found])[0]):
-                rate = used.weigh(scale, found[n].score, shared)[0]
-                result[n] = replace(
-                    found[n], false_match_rate=rate, expected_false_candidates=rate.value * searched
-                )
-        return result
+        """Finds the stored hands that are most like one person's references.
+
+        Args:
+            probe: A template, a photo of one hand, a video or a folder, or a list of these.
+            k: How many candidates to give.
+            hands: "opposite" looks for the person's other hand.
+            by_person: Whether to give only the best of each person, or of each unnamed file.
+            people: Only these people's hands.
+            source: Only hands from this file, or from below this folder.
+            side: Only "left" or "right" hands.
+            min_quality: Only hands of this quality or more.
+            calibration: A lab's own rates, in place of the shipped ones.
+            every_frame: Whether each of a video's stored frames gets a row of its own.
+
+        Returns:
+            The candidates, best first, with how many hands were compared and any warnings.
+
+        Raises:
+            NotComparableError: No hand could be compared. The message says why.
+            ModelMismatchError: The gallery holds another family of templates.
+        """
+        query, warnings = checked_query(
+            self,
+            probe,
+            k,
+            hands=hands,
+            by_person=by_person,
+            people=people,
+            source=source,
+            side=side,
+            min_quality=min_quality,
+            calibration=calibration,
+            every_frame=every_frame,
+        )
+        return merged([self._candidates(query)], query, warnings)
 
     def erase(self, person: str | None = None, source: Source | None = None) -> int:
-        """Removes the bytes of a person, or of a file or folder. Gives the number of templates."""
+        """Overwrites a person's records and ledger entries, or those of a file or a folder.
+
+        The same hands go too wherever they are under no name. Another person's records stay.
+
+        Returns:
+            How many records were removed.
+        """
         if (person is None) == (source is None):
             raise ArgumentError("erase takes a person or a source, and not both")
-        name = None if person is None else records.checked_person(person)
-        with self.database.writing() as db:
-            count = records.erase(db, name, source)
-        self.database.empty_journal()
+        with records.editing(self.database) as editor:
+            if source is None:
+                count = erasing.erase_person(editor, names.checked_person(person))
+            else:
+                count = erasing.erase_source(editor, source)
         # An unfinished run on a cluster leaves templates here, and would make them again.
         if self.database.shards.exists():
             shutil.rmtree(self.database.shards)
@@ -122,21 +208,37 @@ class Gallery:
 
     def ledger(self) -> Iterator[Entry]:
         """Every indexed file, by path."""
-        page: list[Entry] = []
-        while True:
+        with self.database.reading() as db:
+            ids = ledger.ids_by_path(db)
+        for start in range(0, len(ids), _ROWS_PER_TRANSACTION):
             with self.database.reading() as db:
-                if not (page := ledger.entries(db, page[-1] if page else None, 1000)):
-                    return
-            yield from page
+                page = [ledger.entry(db, n) for n in ids[start : start + _ROWS_PER_TRANSACTION]]
+            yield from filter(None, page)
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies the gallery to a new private file. Searches go on, and writers wait for it.
+
+        Raises:
+            GalleryError: The name is taken, or the copy cannot be written.
+        """
+        self.database.backup(Path(path))
+
+    def check(self, *, repair: bool = False) -> CheckReport:
+        """Reads the whole gallery and looks for damage.
+
+        Args:
+            repair: Whether to mend what it finds. A damaged template is made again from its photo
+                or, if that is gone, removed.
+        """
+        return checking.check(self.database, self.recognizer, repair=repair)
 
     def rebuild(self) -> None:
         """Makes the search codes again from the templates."""
-        with self.database.writing() as db:
-            rebuild_codes(db)
+        checking.rebuild_codes(self.database)
 
     def close(self) -> None:
+        """Frees the search codes. The gallery cannot be used afterwards."""
         self.database.close()
-        self._pool.shutdown()
         self._codes = LoadedCodes()
 
     def __enter__(self) -> "Gallery":
@@ -145,6 +247,50 @@ class Gallery:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _candidates(self, query: Query) -> Candidates:
+        return searching.search(self.database, self._codes, query)
 
-def _template(item: Template | ImageSource) -> Template:
-    return item if isinstance(item, Template) else embed(item)
+    def _enrolment(self, hand: Probe, person: str | None, source: Source | None) -> Enrolment:
+        if source is None and isinstance(hand, str | os.PathLike):
+            source = os.path.abspath(hand)
+        name = None if person is None else names.checked_person(person)
+        path = None if source is None else names.checked_source(source)
+        template = hand if isinstance(hand, Template) else self.recognizer().embed(hand)
+        return Enrolment(template, name, path)
+
+    def _hands(self, only: Filter, after: int) -> Iterator[StoredHand]:
+        damaged = []
+        for page in listing.pages(self.database, only, after, _ROWS_PER_TRANSACTION):
+            with self.database.reading() as db:
+                stored = {n: templates.of_record(db, n) for n in page}
+                hands = [t and listing.stored_hand(db, self.path, n, t) for n, t in stored.items()]
+            damaged += [record_id for record_id, hand in zip(page, hands, strict=True) if not hand]
+            yield from filter(None, hands)
+        with self.database.reading() as db:
+            for warning in listing.damage_warnings(db, self.path, damaged):
+                raise GalleryError(warning)
+
+
+def checked_query(
+    gallery: Gallery,
+    probe: Probe | Iterable[Probe],
+    k: int,
+    *,
+    hands: Hands = "same",
+    by_person: bool = False,
+    people: Iterable[str] | None = None,
+    source: Source | None = None,
+    side: Side | None = None,
+    min_quality: float = 0.0,
+    calibration: Calibration | None = None,
+    every_frame: bool = False,
+) -> tuple[Query, list[str]]:
+    """The query for `Gallery.search`'s arguments, and the warnings about its references."""
+    check_choices("elastic", hands)
+    if isinstance(k, bool) or not isinstance(k, Integral) or not 0 < k <= MAX_CANDIDATES:
+        raise ArgumentError(f"k must be from 1 to {MAX_CANDIDATES:,}, not {k!r}")
+    only = Filter.checked(people, source, side, min_quality)
+    warnings: list[str] = []
+    subjects = references_of(as_list(probe), gallery.recognizer, warnings.append)
+    references = tuple(subject.template for subject in subjects)
+    return Query(references, int(k), hands, by_person, every_frame, only, calibration), warnings

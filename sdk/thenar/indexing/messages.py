@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
+
 from thenar.gallery.ledger import Entry
 from thenar.model.bundle import Precision
 from thenar.template.value import Template
@@ -29,11 +31,19 @@ class Read(NamedTuple):
 
     def to_line(self) -> bytes:
         templates = [base64.b64encode(t.to_bytes()).decode() for t in self.templates]
-        return json.dumps([vars(self.file), templates]).encode() + b"\n"
+        return json.dumps([self.file, templates], default=vars).encode() + b"\n"
 
     @classmethod
     def from_line(cls, line: bytes) -> "Read":
         file, templates = json.loads(line)
-        return cls(
-            Entry(**file), tuple(Template.from_bytes(base64.b64decode(t)) for t in templates)
-        )
+        decoded = tuple(Template.from_bytes(base64.b64decode(text)) for text in templates)
+        return cls(msgspec.convert(file, Entry), decoded)
+
+
+def entries_to_line(files: list[Entry]) -> bytes:
+    """By the standard library, whose JSON also carries a name that is not valid Unicode."""
+    return json.dumps(files, default=vars).encode() + b"\n"
+
+
+def entries_from_line(line: str | bytes) -> list[Entry]:
+    return msgspec.convert(json.loads(line), list[Entry])

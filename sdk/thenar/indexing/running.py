@@ -2,11 +2,8 @@
 
 import itertools
 import os
-import queue
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,21 +14,25 @@ from thenar.gallery import ledger, records
 from thenar.gallery.ledger import Entry, Result
 from thenar.gallery.store import Gallery
 from thenar.indexing.messages import Read, Settings
-from thenar.indexing.reader import PATIENCE_SECONDS, Reader
+from thenar.indexing.supervisor import PATIENCE_SECONDS, check_patience, read_here
 from thenar.indexing.walking import People, namer, walk
+from thenar.model.bundle import Bundle
 from thenar.recognizer import Recognizer
 from thenar.support.progress import Progress
 
 # Takes the files that need reading, and gives them back read, in order and in batches.
 ReadAll = Callable[[Iterator[Entry]], Generator[list[Read], None, None]]
 
-_BATCH = {"cpu": 16, "gpu": 128}
-_BATCHES_AHEAD = 16
-_COMMIT_SECONDS, _COMMIT_FILES = 1.0, 512
+_SECONDS_PER_COMMIT = 1.0
+_FILES_PER_COMMIT = 512
+_FILES_PER_LOOK_UP = 256
+_OWN_ENDINGS = ("", "-journal", "-wal", "-shm", "-shards")
 
 
 @dataclass
 class Totals:
+    """What `index` did."""
+
     outcomes: dict[Result, int]
     """Of every file in the folder, so they add up to `files`."""
     files: int = 0
@@ -48,11 +49,24 @@ def index(
     follow_links: bool = False,
     patience: float = PATIENCE_SECONDS,
 ) -> Totals:
-    """`people` is a CSV, or "folders". Reading runs in processes set up like `recognizer`."""
-    recognizer = recognizer or Recognizer()
-    settings = replace(settings_of(recognizer), gallery=str(gallery.database.path))
-    read = partial(_read_here, settings, recognizer.threads, patience)
-    return run(folder, gallery, recognizer.model_id, read, people, follow_links)
+    """Adds the hands in a folder's files to a gallery. Running it again resumes.
+
+    Args:
+        folder: It is only read.
+        gallery: Gets the hands, and a ledger entry for each file.
+        people: A table of files and people, or "folders" for the names of the folders just below.
+        recognizer: Reading runs in processes set up like it. The default is the gallery's.
+        follow_links: Whether to read files outside the folder that links in it lead to.
+        patience: The seconds after which a decoder counts as hung.
+
+    Returns:
+        How many files had each outcome. Any that are "retry" are still to be read: run it again.
+    """
+    check_patience(patience)
+    recognizer = recognizer or gallery.recognizer()
+    settings = replace(settings_of(recognizer), gallery=str(gallery.path))
+    read = partial(read_here, settings, recognizer.threads, patience)
+    return run(folder, gallery, Bundle.open(recognizer.model_folder), read, people, follow_links)
 
 
 def settings_of(recognizer: Recognizer) -> Settings:
@@ -64,17 +78,21 @@ def settings_of(recognizer: Recognizer) -> Settings:
 def run(
     folder: str | os.PathLike[str],
     gallery: Gallery,
-    model_id: str,
+    bundle: Bundle,
     read_all: ReadAll,
     people: People,
     follow_links: bool,
 ) -> Totals:
-    if not os.path.exists(root := os.path.realpath(folder)):
+    """Indexes a folder, with `read_all` doing the reading here or on a cluster."""
+    root = os.path.realpath(folder)
+    if not os.path.exists(root):
         raise ArgumentError(f"there is no folder {os.fspath(folder)!r}")
     person_of, database = namer(root, people), gallery.database
+    reader = ledger.reader_of(bundle.model_id)
     with database.writing() as db:
-        records.claim(db, model_id)
-    own = {os.path.realpath(database.path) + end for end in ("", "-wal", "-shm", "-shards")}
+        records.claim(db, bundle.manifest.get("family", bundle.model_id))
+        ledger.forget_unlisted_folders(db, root)
+    own = {os.path.realpath(database.path) + ending for ending in _OWN_ENDINGS}
     files = partial(walk, root, own.__contains__, follow_links=follow_links)
     totals = Totals(dict.fromkeys(get_args(Result), 0))
     progress = Progress("files", sum(1 for _ in files()))
@@ -84,62 +102,33 @@ def run(
         totals.files += 1
 
     def waiting() -> Iterator[Entry]:
-        for found in files():
-            file = replace(found, person=person_of(found.path))
+        named = (replace(file, person=person_of(file.path)) for file in files())
+        while batch := list(itertools.islice(named, _FILES_PER_LOOK_UP)):
             with database.reading() as db:
-                outcome = ledger.unchanged(db, file)
-            if outcome:
-                count(outcome)
-                totals.unchanged += 1
-                progress.skip()
-            else:
-                yield file
+                outcomes = [ledger.unchanged(db, file, reader) for file in batch]
+            for file, outcome in zip(batch, outcomes, strict=True):
+                if outcome:
+                    count(outcome)
+                    totals.unchanged += 1
+                    progress.skip()
+                else:
+                    yield file
 
     with closing(read_all(waiting())) as batches:
-        for reads in _gathered(batches):
-            with database.writing() as db:
-                for entry in ledger.record_all(db, reads):
-                    count(entry.outcome)
+        for reads in gathered(batches):
+            with records.editing(database) as editor:
+                for file, templates in reads:
+                    count(ledger.record(editor, file, templates, reader).outcome)
             progress.step(len(reads))
     return totals
 
 
-def _gathered(batches: Iterator[list[Read]]) -> Iterator[list[Read]]:
+def gathered(batches: Iterator[list[Read]]) -> Iterator[list[Read]]:
     """Each commit waits for the disk, so it takes a second's worth."""
     reads, began = list[Read](), time.monotonic()
     for batch in batches:
         reads += batch
-        if len(reads) >= _COMMIT_FILES or time.monotonic() - began > _COMMIT_SECONDS:
+        if len(reads) >= _FILES_PER_COMMIT or time.monotonic() - began > _SECONDS_PER_COMMIT:
             yield reads
             reads, began = [], time.monotonic()
     yield reads
-
-
-def _read_here(
-    settings: Settings, threads: int, patience: float, files: Iterator[Entry]
-) -> Generator[list[Read], None, None]:
-    kind = "cpu" if settings.backend == "cpu" else "gpu"
-    readers = [Reader(settings, patience) for _ in range(threads if kind == "cpu" else 1)]
-    idle: queue.LifoQueue[Reader] = queue.LifoQueue()
-    for reader in readers:
-        idle.put(reader)
-
-    def work(batch: list[Entry]) -> list[Read]:
-        reader = idle.get()
-        try:
-            return reader.read(batch)
-        finally:
-            idle.put(reader)
-
-    pool, pending = ThreadPoolExecutor(len(readers)), deque[Future[list[Read]]]()
-    try:
-        while batch := list(itertools.islice(files, _BATCH[kind])):
-            pending.append(pool.submit(work, batch))
-            if len(pending) >= _BATCHES_AHEAD * len(readers):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for reader in readers:
-            reader.close()

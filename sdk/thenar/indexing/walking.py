@@ -9,12 +9,13 @@ from typing import Literal
 
 from thenar.errors import ArgumentError, LabelError
 from thenar.gallery.ledger import Entry
-from thenar.gallery.records import checked_person
+from thenar.gallery.names import checked_person
 from thenar.support.labels import read_labels
 
 People = str | os.PathLike[str] | Literal["folders"] | None
 
-_MOST_NANOSECONDS = 2**63 - 1
+# That SQLite stores.
+_LARGEST_INTEGER = 2**63 - 1
 
 
 def walk(root: str, skip: Callable[[str], bool], *, follow_links: bool) -> Iterator[Entry]:
@@ -44,7 +45,13 @@ def _entry(path: str, status: os.stat_result, root: str, follow_links: bool) -> 
         status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         return replace(unsupported, detail="not a regular file")
-    return Entry(path, size=status.st_size, modified=status.st_mtime_ns % _MOST_NANOSECONDS)
+    return entry_of(path, status)
+
+
+def entry_of(path: str, status: os.stat_result) -> Entry:
+    """A file that is yet to be read."""
+    modified, inode = status.st_mtime_ns % _LARGEST_INTEGER, status.st_ino % _LARGEST_INTEGER
+    return Entry(path, size=status.st_size, modified=modified, inode=inode)
 
 
 def namer(root: str, people: People) -> Callable[[str], str | None]:

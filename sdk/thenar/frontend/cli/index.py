@@ -3,17 +3,27 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, fields
+from datetime import datetime, timedelta, timezone
 from typing import IO
 
 import thenar
-from thenar.frontend.cli.common import new_file, open_recognizer, print_json, print_table
+from thenar.frontend.cli.common import (
+    new_file,
+    open_recognizer,
+    print_json,
+    print_table,
+    print_warnings,
+)
 from thenar.gallery.ledger import Entry
-from thenar.indexing.cluster import index_on_ray
 from thenar.indexing.messages import Settings
-from thenar.indexing.reader import PATIENCE_SECONDS
+from thenar.indexing.ray_cluster import index_on_ray
 from thenar.indexing.running import Totals
+from thenar.indexing.supervisor import PATIENCE_SECONDS
 from thenar.support.tables import write_table
+
+_COLUMNS = [field.name for field in fields(Entry) if field.name != "inode"]
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--actors", type=int, help="default: one for each core or GPU")
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     if not (options.folder or options.ledger):
         raise thenar.ArgumentError("give a folder to index, or --ledger")
     if options.folder and not os.path.exists(options.folder):
@@ -50,14 +60,22 @@ def run(options: Namespace) -> None:
             if file:
                 _export(gallery, file, options.ledger.lower().endswith(".csv"))
         totals["templates"] = len(gallery)
+    unread = totals["outcomes"]["retry"] if options.folder else 0
     if options.json:
         print_json(totals)
     else:
         print_table(totals.pop("outcomes", {}) | totals)
+    if unread:
+        print_warnings([f"{unread:,} files could not be read this time: run this again"])
+    return 1 if unread else 0
 
 
 def _index(gallery: thenar.Gallery, options: Namespace) -> Totals:
-    shared = {"people": options.people, "follow_links": options.follow_links}
+    shared = {
+        "people": options.people,
+        "follow_links": options.follow_links,
+        "patience": options.patience,
+    }
     if options.ray:
         model = options.model and os.path.abspath(options.model)
         settings = Settings(model, options.backend, options.precision)
@@ -65,13 +83,25 @@ def _index(gallery: thenar.Gallery, options: Namespace) -> Totals:
             options.folder, gallery, options.ray, settings=settings, actors=options.actors, **shared
         )
     with open_recognizer(options) as recognizer:
-        return thenar.index(
-            options.folder, gallery, recognizer=recognizer, patience=options.patience, **shared
-        )
+        return thenar.index(options.folder, gallery, recognizer=recognizer, **shared)
 
 
 def _export(gallery: thenar.Gallery, file: IO[bytes], as_csv: bool) -> None:
+    rows = map(_row, gallery.ledger())
     if as_csv:
-        write_table(file, [field.name for field in fields(Entry)], map(astuple, gallery.ledger()))
+        write_table(file, _COLUMNS, ([*map(_cell, row.values())] for row in rows))
     else:
-        file.writelines(json.dumps(vars(entry)).encode() + b"\n" for entry in gallery.ledger())
+        file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+
+
+def _row(entry: Entry) -> dict[str, object]:
+    values = asdict(entry)
+    modified = _EPOCH + timedelta(microseconds=entry.modified // 1000)
+    values["modified"] = modified.isoformat() if entry.modified else None
+    return {name: values[name] for name in _COLUMNS}
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple):
+        return json.dumps(value) if value else ""
+    return value

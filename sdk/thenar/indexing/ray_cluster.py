@@ -3,7 +3,6 @@
 import atexit
 import hashlib
 import itertools
-import json
 import logging
 import os
 import shutil
@@ -18,9 +17,9 @@ from typing import Any
 from thenar.errors import ArgumentError, BackendError
 from thenar.gallery.ledger import Entry
 from thenar.gallery.store import Gallery
-from thenar.indexing.messages import Read, Settings
-from thenar.indexing.reader import Reader
+from thenar.indexing.messages import Read, Settings, entries_from_line, entries_to_line
 from thenar.indexing.running import Totals, run
+from thenar.indexing.supervisor import PATIENCE_SECONDS, Supervisor, check_patience
 from thenar.indexing.walking import People
 from thenar.model.bundle import Bundle
 
@@ -38,25 +37,27 @@ def index_on_ray(
     settings: Settings | None = None,
     actors: int | None = None,
     follow_links: bool = False,
+    patience: float = PATIENCE_SECONDS,
 ) -> Totals:
     """One recogniser to each actor: a core's, or a GPU's if `settings` names a GPU back end."""
     if actors is not None and actors < 1:
         raise ArgumentError(f"actors must be 1 or more, not {actors}")
     settings = settings or Settings()
-    model_id = Bundle.open(settings.model).model_id
-    read = partial(_read_on_ray, gallery.database.shards, model_id, settings, address, actors)
-    return run(folder, gallery, model_id, read, people, follow_links)
+    check_patience(patience)
+    bundle, shards = Bundle.open(settings.model), gallery.database.shards
+    read = partial(_read_on_ray, shards, bundle.model_id, settings, address, actors, patience)
+    return run(folder, gallery, bundle, read, people, follow_links)
 
 
 class Actor:
-    def __init__(self, settings: Settings) -> None:
-        self._reader = Reader(settings)
+    def __init__(self, settings: Settings, patience: float) -> None:
+        self._supervisor = Supervisor(settings, patience)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         for task in map(Path, batch["item"]):
             if not (shard := task.with_suffix(".shard")).exists():
-                files = [Entry(**file) for file in json.loads(task.read_bytes())]
-                _write(shard, b"".join(read.to_line() for read in self._reader.read(files)))
+                files = entries_from_line(task.read_bytes())
+                _write(shard, b"".join(read.to_line() for read in self._supervisor.read(files)))
         return batch
 
 
@@ -66,16 +67,19 @@ def _read_on_ray(
     settings: Settings,
     address: str,
     actors: int | None,
+    patience: float,
     files: Iterator[Entry],
 ) -> Generator[list[Read], None, None]:
     shards.mkdir(mode=0o700, exist_ok=True)
     tasks = _tasks(shards, model_id, files)
     while batch := list(itertools.islice(tasks, _SHARDS_A_ROUND)):
-        for task in _finished(batch, settings, address, actors):
-            yield [*map(Read.from_line, task.with_suffix(".shard").read_bytes().splitlines())]
+        for task in _finished(batch, settings, address, actors, patience):
+            shard = task.with_suffix(".shard")
+            yield [*map(Read.from_line, shard.read_bytes().splitlines())]
+            # Or a later run would take a passing failure from it, in place of trying again.
+            shard.unlink()
         for task in batch:
             task.unlink()
-            task.with_suffix(".shard").unlink()
     for leftover in shards.iterdir():
         leftover.unlink()
     shards.rmdir()
@@ -84,14 +88,14 @@ def _read_on_ray(
 def _tasks(shards: Path, model_id: str, files: Iterator[Entry]) -> Iterator[Path]:
     """Named by their content, so that work done twice, or before a crash, gives the same shard."""
     while batch := list(itertools.islice(files, SHARD_FILES)):
-        content = json.dumps([*map(vars, batch)]).encode()
+        content = entries_to_line(batch)
         task = shards / f"{hashlib.sha256(model_id.encode() + content).hexdigest()}.task"
         _write(task, content)
         yield task
 
 
 def _finished(
-    tasks: list[Path], settings: Settings, address: str, actors: int | None
+    tasks: list[Path], settings: Settings, address: str, actors: int | None, patience: float
 ) -> Iterator[Path]:
     """In order, whichever order the actors finish them in."""
     ray = _connected(address)
@@ -107,7 +111,7 @@ def _finished(
         Actor,
         batch_size=1,
         compute=ray.data.ActorPoolStrategy(size=most),
-        fn_constructor_args=(replace(settings, backend=backend, threads=threads),),
+        fn_constructor_args=(replace(settings, backend=backend, threads=threads), patience),
         num_cpus=1,
         num_gpus=int(on_gpu),
     )

@@ -1,0 +1,63 @@
+"""People's names and files' paths, as users give them and as the gallery stores them."""
+
+import os
+import sqlite3
+from contextlib import suppress
+
+from thenar.errors import ArgumentError
+from thenar.support.labels import tidy
+
+Source = str | os.PathLike[str]
+
+MAX_NAME_CHARACTERS = 1000
+# What stands between a container's path and a member's name.
+_INTO_CONTAINER = os.fsencode(f"{os.sep}!{os.sep}")
+
+
+def checked_person(person: object) -> str:
+    """Raises ArgumentError for what cannot be a name."""
+    if not isinstance(person, str) or not 0 < len(tidy(person)) <= MAX_NAME_CHARACTERS:
+        raise ArgumentError(f"person must be text of 1 to {MAX_NAME_CHARACTERS:,} characters")
+    # A folder's name need not be valid Unicode.
+    return tidy(person).encode(errors="backslashreplace").decode()
+
+
+def checked_source(source: Source) -> bytes:
+    """Raises ArgumentError for what cannot be a path."""
+    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+        raise ArgumentError(f"source must be a path, not {source!r}")
+    try:
+        path = os.fsencode(source)
+    except UnicodeError as error:
+        raise ArgumentError(f"source is not a possible path: {error}") from error
+    if b"\0" in path:
+        raise ArgumentError(f"source must be a path, not {source!r}")
+    return path
+
+
+def exists(path: bytes) -> bool:
+    """Whether the file is there or, for a container's member, the container."""
+    return os.path.exists(path) or any(map(os.path.isfile, containers_of(path)))
+
+
+def containers_of(path: bytes) -> list[bytes]:
+    """The sources of the containers that a member lies in, outermost first."""
+    parts = path.split(_INTO_CONTAINER)
+    return [_INTO_CONTAINER.join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def paths_within(db: sqlite3.Connection, source: Source) -> list[int]:
+    """The ids of a file's path, or of all paths in a folder or container, however it is spelt."""
+    given = checked_source(source)
+    spellings = {given, os.path.abspath(given), os.path.realpath(given)}
+    # On Windows, a path on another drive has no relative spelling.
+    with suppress(ValueError):
+        spellings.add(os.path.relpath(given))
+    separator = os.fsencode(os.sep)
+    after_separator = bytes([separator[0] + 1])
+    values = []
+    for path in spellings:
+        folder = path.rstrip(separator)
+        values += [path, folder + separator, folder + after_separator]
+    tests = " OR ".join(["value = ? OR (value >= ? AND value < ?)"] * len(spellings))
+    return [path_id for (path_id,) in db.execute(f"SELECT id FROM paths WHERE {tests}", values)]

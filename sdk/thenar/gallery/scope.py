@@ -1,0 +1,65 @@
+"""The hands that one search or clustering covers, and what it must say of the rest."""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thenar.gallery import listing, segments, templates
+from thenar.gallery.codes import Codes
+from thenar.gallery.listing import Filter
+from thenar.gallery.segments import LoadedCodes
+from thenar.template.value import Template
+
+Ids = NDArray[np.intp]
+
+# In a code's last two bytes, read as one number: its framing, and above that, that it is present.
+_PRESENT = 256
+
+
+@dataclass
+class Scope:
+    """Made by `Scope.of`."""
+
+    gallery: Path
+    codes: Codes
+    """Of all records, by id."""
+    ids: dict[int, Ids]
+    """The ids of the records that pass the filter, by their framing."""
+    warnings: list[str]
+    damaged: set[int]
+    """The ids of the records whose templates have turned out to be unreadable."""
+
+    @classmethod
+    def of(
+        cls, db: sqlite3.Connection, gallery: Path, loaded: LoadedCodes, only: Filter
+    ) -> "Scope":
+        codes, passing = loaded.current(db), only.ids(db)
+        tags = codes.view("<u2").reshape(len(codes), codes.itemsize // 2)[:, -1]
+        chosen = np.arange(len(codes)) if passing is None else np.array(passing, np.intp)
+        tags = np.ascontiguousarray(tags) if passing is None else tags[chosen]
+        present = np.flatnonzero(np.bincount(tags)[_PRESENT:]).tolist()
+        ids = {framing: chosen[tags == _PRESENT + framing] for framing in present}
+        warnings, damaged = [], set[int]()
+        if loaded.damaged:
+            warnings.append(
+                f"Some search codes in {gallery} are damaged, and were worked out again for this "
+                "search. Run `thenar check --repair`."
+            )
+            for number in loaded.damaged:
+                damaged.update(
+                    n for n in segments.record_ids(db, number) if not codes["present"][n]
+                )
+        return cls(gallery, codes, ids, warnings, damaged)
+
+    def templates(self, db: sqlite3.Connection, ids: Iterable[int]) -> dict[int, Template]:
+        """Those of these records' templates that can be read."""
+        found = {record_id: templates.of_record(db, record_id) for record_id in sorted(ids)}
+        self.damaged.update(record_id for record_id, template in found.items() if not template)
+        return {record_id: template for record_id, template in found.items() if template}
+
+    def all_warnings(self, db: sqlite3.Connection) -> list[str]:
+        return self.warnings + listing.damage_warnings(db, self.gallery, self.damaged)
