@@ -46,7 +46,7 @@ def disk(tmp_path):
         shutil.copy(source, root / name)
     side_by_side(SAME_HAND, STRANGER).save(root / "two.png")
     write_video(tmp_path / "v.mkv", [Image.open(SAME_HAND)] * 4).rename(root / "\udcfe:%d.mkv")
-    (root / "cut.jpg").write_bytes(PALM.read_bytes()[:3000])
+    (root / "cut.jpg").write_bytes(PALM.read_bytes()[:100])
     (root / "empty.JPG").touch()
     (root / "notes.txt").write_text("nothing")
     (root / "loop").symlink_to("..")

@@ -133,6 +133,8 @@ def _result(outcome: Outcome) -> ledger.Result:
         return "hands" if outcome.templates else outcome.error.kind
     if outcome.templates:
         return "hands"
+    if outcome.warnings:
+        return "partly read"
     return "unusable hand" if outcome.unusable else "no hand"
 
 
