@@ -32,9 +32,20 @@ if TYPE_CHECKING:
     from thenar.calibration.scales import Calibration
     from thenar.evaluation.calibrate import calibrate
     from thenar.evaluation.measuring import Evaluation, evaluate
-    from thenar.gallery.searching import Candidate
+    from thenar.gallery.ledger import Entry
+    from thenar.gallery.many import search_galleries
+    from thenar.gallery.results import (
+        Candidate,
+        Candidates,
+        CheckReport,
+        Cluster,
+        Clusters,
+        Link,
+        Problem,
+        StoredHand,
+    )
     from thenar.gallery.store import Gallery
-    from thenar.indexing.running import index
+    from thenar.indexing.running import Totals, index
     from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio, Match
     from thenar.pipeline.results import Outcome, UnusableHand
     from thenar.pipeline.track import Track, Video
@@ -49,6 +60,11 @@ __all__ = [
     "Calibration",
     "CalibrationError",
     "Candidate",
+    "Candidates",
+    "CheckReport",
+    "Cluster",
+    "Clusters",
+    "Entry",
     "Evaluation",
     "FalseMatchRate",
     "Gallery",
@@ -56,16 +72,20 @@ __all__ = [
     "ImageError",
     "LabelError",
     "LikelihoodRatio",
+    "Link",
     "Match",
     "ModelMismatchError",
     "NoHandError",
     "NotComparableError",
     "Outcome",
+    "Problem",
     "Recognizer",
     "SeveralHandsError",
+    "StoredHand",
     "Template",
     "TemplateError",
     "ThenarError",
+    "Totals",
     "Track",
     "UnusableHand",
     "Video",
@@ -79,19 +99,29 @@ __all__ = [
     "index",
     "match",
     "score_matrix",
+    "search_galleries",
 ]
 # Imported on first use, since NumPy and OpenCV take most of a short program's time.
 _HOMES = {
     "Calibration": "calibration.scales",
-    "Candidate": "gallery.searching",
+    "Candidate": "gallery.results",
+    "Candidates": "gallery.results",
+    "CheckReport": "gallery.results",
+    "Cluster": "gallery.results",
+    "Clusters": "gallery.results",
+    "Entry": "gallery.ledger",
     "Evaluation": "evaluation.measuring",
     "FalseMatchRate": "matching.scoring",
     "Gallery": "gallery.store",
     "LikelihoodRatio": "matching.scoring",
+    "Link": "gallery.results",
     "Match": "matching.scoring",
     "Outcome": "pipeline.results",
+    "Problem": "gallery.results",
     "Recognizer": "recognizer",
+    "StoredHand": "gallery.results",
     "Template": "template.value",
+    "Totals": "indexing.running",
     "Track": "pipeline.track",
     "UnusableHand": "pipeline.results",
     "Video": "pipeline.track",
@@ -105,6 +135,7 @@ _HOMES = {
     "index": "indexing.running",
     "match": "api",
     "score_matrix": "api",
+    "search_galleries": "gallery.many",
 }
 
 if not TYPE_CHECKING:
