@@ -19,8 +19,9 @@ from protocol import EXAMPLE, enlarged, jpeg
 from searching import distractors
 from thenar.frontend.inputs import Hints, subject
 from thenar.report.calibration import calibration_page
-from thenar.report.casework import Record, search_page
 from thenar.report.evaluation import evaluation_page
+from thenar.report.record import Record
+from thenar.report.sheet import search_page
 from thenar.support.labels import read_labels
 from thenar.template.value import stamped
 
@@ -65,7 +66,7 @@ def reporting(studio: Path, scratch: Path, k: int) -> Job:
         subject(EXAMPLE, thenar.Recognizer, Hints()),
     )
     thenar.index(studio, gallery)
-    return lambda: search_page(probe, gallery.search(probe.template, k), "same", Record("", ""))
+    return lambda: search_page([probe], gallery.search(probe.template, k), "same", Record("", ""))
 
 
 def table(studio: Path, scratch: Path, rows: int) -> Job:

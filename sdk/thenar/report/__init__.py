@@ -1,1 +1,5 @@
-"""Results for people to read: tables for a terminal, and self-contained HTML pages."""
+"""Results for people and for other tools: terminal tables, HTML pages and exports.
+
+`court`, `sheet`, `evaluation` and `calibration` each fill a template in `pages/`. `export` writes
+data. The other modules make the sentences and pictures that these share.
+"""

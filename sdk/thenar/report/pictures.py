@@ -1,82 +1,100 @@
-"""The pictures of a casework report."""
+"""Cuts pictures out of a photo, and puts them into a page."""
 
 import base64
 import io
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from thenar.geometry.regions import REGIONS, Pixels
-from thenar.matching.elastic import plan
-from thenar.matching.scoring import MIN_REGION_OVERLAP
+from thenar.geometry.frames import Frame
+from thenar.geometry.regions import Floats, Pixels
 from thenar.media.photo import Photo
-from thenar.report.drawing import annotated
-from thenar.report.page import tag
-from thenar.template.value import Template, unpack
+from thenar.template.value import Template
 
-ZOOM = 2
-_GAP, _LONGEST = 10, 900
-# Local likeness, and its colours: orange, pale and blue.
-_LEVELS = (0.1, 0.32, 0.6)
-_COLOURS = np.array([(230, 120, 20), (245, 245, 245), (0, 95, 175)])
-_NOT_COMPARED = 110
+BLANK = (214, 216, 219)
+"""The colour of what is not in the photo, or is held back."""
 
-
-def picture(image: Image.Image, description: str) -> Element:
-    image.thumbnail((_LONGEST, _LONGEST))
-    image.save(file := io.BytesIO(), "JPEG", quality=90)
-    data = base64.b64encode(file.getvalue()).decode()
-    return tag("img", src=f"data:image/jpeg;base64,{data}", alt=description)
+# How much shows around the keypoints, as a share of the hand's length.
+_MARGIN = 0.07
+# Cubic sampling looks this many pixels to each side.
+_KERNEL_REACH = 3
 
 
-def close_up(photo: Photo, template: Template) -> Image.Image:
-    """The hand with its keypoints, and some of what is around it."""
-    x, y, width, height = template.box
-    margin = 0.3 * max(width, height)
-    corners = np.clip(
-        [(x - margin, y - margin), (x + width + margin, y + height + margin)], 0, photo.size
+def data_uri(pixels: Pixels, quality: int) -> str:
+    """A JPEG of this quality, from 1 to 95, as an image's `src`."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def sample(photo: Photo, positions: Floats) -> Pixels:
+    """The photo's colours at these positions, smoothed first if they skip pixels.
+
+    Args:
+        photo: It may be held at less than its full size.
+        positions: (rows, columns, 2): x and y in the full-size photo's pixels.
+
+    Returns:
+        (rows, columns, 3)
+    """
+    held = positions / photo.reduction
+    height, width = photo.pixels.shape[:2]
+    x, y = held[..., 0], held[..., 1]
+    left = int(np.clip(x.min() - _KERNEL_REACH, 0, width - 1))
+    top = int(np.clip(y.min() - _KERNEL_REACH, 0, height - 1))
+    right = int(np.clip(x.max() + _KERNEL_REACH, left + 1, width))
+    bottom = int(np.clip(y.max() + _KERNEL_REACH, top + 1, height))
+    part = Image.fromarray(photo.pixels[top:bottom, left:right])
+
+    middle_column = held[:, held.shape[1] // 2]
+    step = np.linalg.norm(np.diff(middle_column, axis=0), axis=-1).mean()
+    reduction = max(round(float(step)), 1)
+    # OpenCV counts from the centre of the first pixel, and we from its corner.
+    colours = cv2.remap(
+        np.asarray(part.reduce(reduction)),
+        ((x - left) / reduction - 0.5).astype(np.float32),
+        ((y - top) / reduction - 0.5).astype(np.float32),
+        cv2.INTER_CUBIC,
+        borderMode=cv2.BORDER_REPLICATE,
     )
-    return annotated(
-        photo, [template], None, (corners.ravel() // photo.reduction).astype(int).tolist()
-    )
+    colours[(x < 0) | (y < 0) | (x > width) | (y > height)] = BLANK
+    return np.asarray(colours, np.uint8)
 
 
-def strip(regions: Sequence[Pixels]) -> Image.Image:
-    """The palm and the digits side by side."""
-    spaced = [np.pad(r, [(0, 0), (0, _GAP), (0, 0)], constant_values=255) for r in regions]
-    return Image.fromarray(np.hstack(spaced)[:, :-_GAP])
+def hand_crop(photo: Photo, template: Template, size: int) -> Pixels:
+    """The hand alone, fingers up and never mirrored, in a square of `size` pixels.
+
+    What lies around the hand is blanked, since it may be distressing.
+    """
+    if template.kind == "palm":
+        return whole_picture(photo, size)
+    turn = replace(Frame.around(template.keypoints), mirrored=False)
+    points = turn.to_crop(template.keypoints)
+    low, high = points.min(axis=0), points.max(axis=0)
+    span = float((high - low).max()) * (1 + 2 * _MARGIN)
+    corner = (low + high - span) / 2
+
+    steps = (np.arange(size, dtype=np.float32) + 0.5) * span / size
+    in_frame = np.dstack(np.meshgrid(corner[0] + steps, corner[1] + steps))
+    crop = sample(photo, turn.view(size).to_photo(in_frame))
+
+    outline = cv2.convexHull(((points - corner) * size / span).round().astype(np.int32))
+    near_hand = np.zeros((size, size), np.uint8)
+    cv2.fillConvexPoly(near_hand, outline, 1)
+    cv2.polylines(near_hand, [outline], True, 1, thickness=round(1.7 * _MARGIN * size))
+    crop[near_hand == 0] = BLANK
+    return crop
 
 
-def agreement(a: Template, b: Template) -> list[Pixels]:
-    """For each region, how alike the two are around each cell, at the shift that suits it best."""
-    maps = [
-        (part.features[:, n].astype(np.float32), part.shown[0, n] & part.shown[1, n])
-        for part in unpack([a, b])
-        for n in range(part.shown.shape[1])
-    ]
-    pictures = []
-    for region, (features, shown) in zip(
-        REGIONS[: 1 if a.kind == "palm" else None], maps, strict=False
-    ):
-        likeness = _local_likeness(*features, sigma=12 * len(shown) / region.size[0])
-        colours = np.dstack([np.interp(likeness, _LEVELS, channel) for channel in _COLOURS.T])
-        colours[~shown | (shown.mean() < MIN_REGION_OVERLAP)] = _NOT_COMPARED
-        size = [ZOOM * length for length in region.size[::-1]]
-        pictures.append(np.asarray(cv2.resize(colours.astype(np.uint8), size), np.uint8))
-    return pictures
-
-
-def _local_likeness(ours: np.ndarray, theirs: np.ndarray, *, sigma: float) -> np.ndarray:
-    def around(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur((x * y).sum(axis=-1), (0, 0), sigma)
-
-    (rows, columns, _), best = ours.shape, np.zeros(ours.shape[:2])
-    padded = np.pad(theirs, [(rows, rows), (columns, columns), (0, 0)])
-    for down, right in plan(rows, columns).shifts:
-        moved = padded[rows + down :, columns + right :][:rows, :columns]
-        energy = np.sqrt(around(ours, ours) * around(moved, moved)) + 1
-        best = np.maximum(best, around(ours, moved) / energy)
-    return best
+def whole_picture(photo: Photo, size: int, template: Template | None = None) -> Pixels:
+    """The photo at no more than `size` pixels a side, with a box around the template's hand."""
+    image = Image.fromarray(photo.pixels)
+    image.thumbnail((size, size))
+    pixels = np.array(image)
+    if template:
+        x, y, width, height = (round(n * image.width / photo.size[0]) for n in template.box)
+        for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
+            cv2.rectangle(pixels, (x, y), (x + width, y + height), colour, thickness)
+    return pixels

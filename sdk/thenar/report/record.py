@@ -1,6 +1,7 @@
 """What a report or an export says of its case, and of how its result was made."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
@@ -30,6 +31,7 @@ class Record:
         method: The matcher's name.
         calibration: The lab's own calibration, or None for the shipped one.
         details: The case that the result belongs to.
+        may_read: Asked before a report or an export opens a path, which a gallery may have named.
         made: When the result was made.
     """
 
@@ -38,6 +40,7 @@ class Record:
     method: str = "elastic"
     calibration: Calibration | None = None
     details: CaseDetails = CaseDetails()
+    may_read: Callable[[str], bool] = field(default=lambda path: True)
     made: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
 
     def facts(self, template: Template | None, hands: Hands) -> dict[str, str]:

@@ -1,0 +1,162 @@
+"""Draws what the matcher scored. Nothing here compares anything: `explain` has done that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from thenar.geometry.regions import DIGITS, REGIONS, Floats, Pixels, Region, spline_weights
+from thenar.matching.explain import RegionComparison
+from thenar.media.photo import Photo
+from thenar.report.pictures import BLANK, sample
+from thenar.template.value import Template
+
+# Blue and orange, which colour-blind readers tell apart, and which print dark and light in grey.
+_AGREE = (0, 84, 200)
+_DIFFER = (255, 128, 0)
+_NEITHER = (248, 248, 248)
+_NOT_COMPARED = (70, 70, 70)
+
+# A crease is drawn from the first strength on, and in full colour from the second.
+_FAINTEST_CREASE = 0.25
+_FULL_CREASE = 0.6
+_CREASE_OPACITY = 0.85
+_NOT_COMPARED_OPACITY = 0.6
+# The skin under the colours is drawn pale, around this grey level.
+_PALE_GREY = 200
+_HIGHLIGHT_PERCENTILE = 95
+_HIGHLIGHT_LEVEL = 225
+_MOST_GAIN = 4
+_EVERY_NTH = 8
+_MESH_LINES = 8
+_GAP_PER_HEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One photo's part in the comparison of a region. Arrays are (rows, columns, ...) of cells."""
+
+    region: Region
+    points: Floats
+    """x and y in the aligned region's pixels."""
+    agreeing: Floats
+    """The strength of a crease that both photos show."""
+    differing: Floats
+    """The strength of a crease of this photo, beyond what the other shows."""
+    compared: NDArray[np.bool_]
+
+
+def layers(comparison: RegionComparison) -> tuple[Layer, Layer]:
+    """The first photo's and the second's."""
+    region = region_named(comparison.name)
+    in_both = np.minimum(comparison.lines_a, comparison.lines_b)
+    agreeing = np.where(comparison.agreement > 0, in_both, 0)
+
+    def layer(points: Floats, lines: Floats) -> Layer:
+        return Layer(region, points, agreeing, lines - agreeing, comparison.compared)
+
+    return (
+        layer(comparison.points_a, comparison.lines_a),
+        layer(comparison.points_b, comparison.lines_b),
+    )
+
+
+def registered(photo: Photo, template: Template, layer: Layer, height: int) -> Pixels:
+    """The region, bent as it was scored, so that the same place in both pictures was compared.
+
+    Each pixel comes straight from the photo, not from the small picture that the matcher used.
+    """
+    region = layer.region
+    aligned = spline_weights(region) @ template.keypoints[region.points]
+    reach = region.size[1] // 2
+    grid = _extended(aligned.reshape(*region.size, 2), reach)
+    in_grid = (layer.points + reach - 0.5).astype(np.float32)
+    cells = cv2.remap(grid, in_grid[..., 0], in_grid[..., 1], cv2.INTER_LINEAR)
+
+    # Resizing would hold the outer half cell still, so a cell is added all round and then cut off.
+    rows, columns = layer.compared.shape
+    width = _width_of(region, height)
+    down, across = round(height / rows), round(width / columns)
+    positions = cv2.resize(_extended(cells, 1), (width + 2 * across, height + 2 * down))
+    return sample(photo, np.asarray(positions[down:-down, across:-across], np.float32))
+
+
+def brightened(picture: Pixels) -> Pixels:
+    """A dark picture times one factor, so that its creases survive printing."""
+    brightest_channel = picture[::_EVERY_NTH, ::_EVERY_NTH].max(axis=-1)
+    in_photo = (picture[::_EVERY_NTH, ::_EVERY_NTH] != BLANK).any(axis=-1)
+    if not in_photo.any():
+        return picture
+    highlights = np.percentile(brightest_channel[in_photo], _HIGHLIGHT_PERCENTILE)
+    gain = np.clip(_HIGHLIGHT_LEVEL / max(highlights, 1), 1, _MOST_GAIN)
+    return np.asarray(cv2.convertScaleAbs(picture, alpha=gain), np.uint8)
+
+
+def with_creases(picture: Pixels, layer: Layer) -> Pixels:
+    """A `registered` picture, pale, with its agreeing and its differing creases in colour."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    pale = np.clip(grey - np.median(grey) + _PALE_GREY, 0, 255)
+    drawing = cv2.cvtColor(pale.astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    size = grey.shape[::-1]
+    compared = cv2.resize(layer.compared.astype(np.float32), size)
+    for strength, colour in ((layer.differing, _DIFFER), (layer.agreeing, _AGREE)):
+        smooth = cv2.resize(strength.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+        opacity = (smooth - _FAINTEST_CREASE) / (_FULL_CREASE - _FAINTEST_CREASE)
+        drawing = _tinted(drawing, colour, opacity.clip(0, 1) * compared * _CREASE_OPACITY)
+    return _tinted(drawing, _NOT_COMPARED, (1 - compared) * _NOT_COMPARED_OPACITY)
+
+
+def agreement_map(comparison: RegionComparison, height: int) -> Pixels:
+    """The matcher's agreement in colour, under a mesh that shows how it bent the second photo."""
+    region = region_named(comparison.name)
+    channels = np.transpose([_DIFFER, _NEITHER, _AGREE])
+    colours = np.dstack([np.interp(comparison.agreement, (-1, 0, 1), ramp) for ramp in channels])
+    colours[~comparison.compared] = _NOT_COMPARED
+    picture = cv2.resize(colours.astype(np.uint8), (_width_of(region, height), height))
+
+    rows, columns = comparison.compared.shape
+    centres = np.dstack(np.meshgrid(np.arange(columns) + 0.5, np.arange(rows) + 0.5))
+    bend = comparison.points_b - comparison.points_a
+    mesh = (centres * height / rows + bend * height / region.size[0]).round().astype(np.int32)
+    every = max(rows // _MESH_LINES, 1)
+    lines = [*mesh[every // 2 :: every], *mesh.swapaxes(0, 1)[every // 2 :: every]]
+    cv2.polylines(picture, [line.copy() for line in lines], False, (0, 0, 0), 1, cv2.LINE_AA)
+    return np.asarray(picture, np.uint8)
+
+
+def digits_in_a_row(pictures: Mapping[Region, Pixels]) -> Pixels | None:
+    """Little finger to thumb, with a blank for each that has no picture. None if none has."""
+    shapes = [pictures[digit].shape for digit in DIGITS if digit in pictures]
+    if not shapes:
+        return None
+    height = shapes[0][0]
+    blank = np.full(shapes[0], BLANK, np.uint8)
+    gap = np.full((height, round(_GAP_PER_HEIGHT * height), 3), 255, np.uint8)
+    parts = []
+    for digit in DIGITS:
+        parts += [gap, pictures.get(digit, blank)]
+    return np.hstack(parts[1:])
+
+
+def region_named(name: str) -> Region:
+    return next(region for region in REGIONS if region.name == name)
+
+
+def _width_of(region: Region, height: int) -> int:
+    rows, columns = region.size
+    return height * columns // rows
+
+
+def _extended(positions: NDArray[Any], border: int) -> Floats:
+    """Continues a grid of positions, (rows, columns, 2), beyond its edges at the same slope."""
+    widths = [(border, border), (border, border), (0, 0)]
+    return np.pad(positions.astype(np.float32), widths, mode="reflect", reflect_type="odd")
+
+
+def _tinted(picture: NDArray[Any], colour: tuple[int, int, int], opacity: NDArray[Any]) -> Pixels:
+    paint = np.full_like(picture, colour)
+    weight = opacity.astype(np.float32)
+    return np.asarray(cv2.blendLinear(paint, picture, weight, 1 - weight), np.uint8)
