@@ -13,8 +13,8 @@ from PIL import Image
 
 import thenar
 from conftest import PALM, changed_somewhere
-from thenar.frontend.worker.methods import Methods
-from thenar.frontend.worker.protocol import serve
+from thenar.frontend.service.state import Service
+from thenar.frontend.worker import serve
 from thenar.model.bundle import DEFAULT, MANIFEST, model_id
 from thenar.support.labels import read_labels
 
@@ -51,8 +51,8 @@ def test_a_changed_table(folder, pieces, place):
 
 
 def answer(path):
-    methods = Methods(thenar.Recognizer, None, None).table()
-    serve(io.BytesIO(path.read_bytes()), replies := io.BytesIO(), methods)
+    service = Service(recognizer=thenar.Recognizer, gallery=None, calibration=None, roots=None)
+    serve(io.BytesIO(path.read_bytes()), replies := io.BytesIO(), service)
     raise thenar.ThenarError(json.loads(replies.getvalue())["error"]["message"])
 
 

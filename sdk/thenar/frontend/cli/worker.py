@@ -4,9 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from thenar.frontend import worker
 from thenar.frontend.cli import common
-from thenar.frontend.worker.methods import Methods
-from thenar.frontend.worker.protocol import serve
+from thenar.frontend.service.state import Service
 from thenar.support.streams import take_stdout
 
 
@@ -17,6 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     options.json = False  # Not even an error at the start may reach standard output.
-    calibration = common.calibration_of(options)
-    with closing(Methods(common.lazy_recognizer(options), options.gallery, calibration)) as methods:
-        serve(sys.stdin.buffer, take_stdout(), methods.table())
+    service = Service(
+        recognizer=common.lazy_recognizer(options),
+        gallery=options.gallery,
+        calibration=common.calibration_of(options),
+        roots=None,
+    )
+    with closing(service):
+        worker.serve(sys.stdin.buffer, take_stdout(), service)
+        service.jobs.wait()

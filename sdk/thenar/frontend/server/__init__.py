@@ -1,0 +1,1 @@
+"""The shared methods over HTTP. It needs the `serve` extra."""
