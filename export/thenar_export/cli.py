@@ -10,6 +10,7 @@ from thenar import ThenarError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command in `arguments`, or the process's own, and gives its exit status."""
     options = _parser().parse_args(arguments)
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     # ONNX Runtime's quantiser advises a step that the export already takes.
@@ -18,7 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options.command(options)
     except ModuleNotFoundError as error:
-        print(f"thenar-export: {error}; install Thenar with its [train] extra", file=sys.stderr)
+        advice = f"install Thenar with its [{options.extra}] extra"
+        print(f"thenar-export: {error}; {advice}", file=sys.stderr)
         return 1
     except (ThenarError, OSError) as error:
         print(f"thenar-export: {error}", file=sys.stderr)
@@ -69,8 +71,15 @@ def _nvidia(options: argparse.Namespace) -> None:
             (options.out / f"{name}.{precision}.onnx").write_bytes(graph)
 
 
+def _standalone(options: argparse.Namespace) -> None:
+    from thenar_export.standalone.build import build_folder
+
+    print(build_folder(options.out))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="thenar-export", description="Train and export a model.")
+    parser.set_defaults(extra="train")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     train = commands.add_parser("train", help="train a model; the same command again resumes")
@@ -94,4 +103,8 @@ def _parser() -> argparse.ArgumentParser:
     nvidia.set_defaults(command=_nvidia)
     nvidia.add_argument("--model", metavar="FOLDER", help="a bundle other than the shipped one")
     nvidia.add_argument("--out", type=Path, required=True, help="a new folder for the graphs")
+
+    standalone = commands.add_parser("standalone", help="build a folder that needs no Python")
+    standalone.set_defaults(command=_standalone, extra="standalone")
+    standalone.add_argument("--out", type=Path, required=True, help="a new folder for it")
     return parser
