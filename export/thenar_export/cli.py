@@ -16,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # ONNX Runtime's quantiser advises a step that the export already takes.
     logging.root.addFilter(lambda record: "pre-processing" not in record.getMessage())
     logging.getLogger("thenar_export").setLevel(logging.INFO)
+    logging.getLogger("thenar.support.progress").setLevel(logging.INFO)
     try:
         options.command(options)
     except ModuleNotFoundError as error:

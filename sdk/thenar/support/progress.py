@@ -31,6 +31,10 @@ class Progress:
         """Drops an item that takes no work, and so must not count towards the rate."""
         self._total -= 1
 
+    def grow(self, count: int) -> None:
+        """Adds items that were not known at the start."""
+        self._total += count
+
     def step(self, count: int = 1) -> None:
         """Counts finished items, and logs if it is time to."""
         self._done += count

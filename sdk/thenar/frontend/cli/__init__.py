@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from importlib import import_module, resources
 
 from thenar import NoHandError, NotComparableError, SeveralHandsError, ThenarError, __version__
+from thenar.support.text import printable
 
 FAILED = 1
 REFUSED = 3
@@ -70,7 +71,7 @@ def _docstring_of(command: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from thenar.frontend.cli.common import print_json, printable
+    from thenar.frontend.cli.common import print_json
 
     try:
         return options.run(options) or 0

@@ -1,7 +1,6 @@
 """What the commands share."""
 
 import json
-import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,7 @@ from thenar.frontend.inputs import Hints
 from thenar.matching.scoring import Hands
 from thenar.model.bundle import Precision
 from thenar.support.files import whole_new_file
-from thenar.support.text import printable as printable
+from thenar.support.text import printable
 
 
 def add_shared_options(parser: ArgumentParser) -> None:
@@ -87,16 +86,6 @@ def hints_of(options: Namespace, suffix: str = "") -> Hints:
         palm=options.palm,
         surface=getattr(options, f"surface{suffix}"),
     )
-
-
-def provenance(options: Namespace, recognizer: Any) -> tuple[str, str]:
-    """The command that gives the same result, and the back end that ran."""
-    words, backend = ["thenar", *options.arguments], "none: the templates were stored"
-    if recognizer.cache_info().currsize:
-        used = recognizer()
-        words += ["--backend", used.backend, "--precision", used.precision]
-        backend = f"{used.backend}, {used.precision}: {used.details}"
-    return shlex.join(words), backend
 
 
 def new_file(path: str | None) -> AbstractContextManager[IO[bytes] | None]:

@@ -11,9 +11,9 @@ from thenar.frontend.cli.common import (
     print_json,
     print_table,
     print_warnings,
-    printable,
 )
 from thenar.report.evaluation import METHOD, evaluation_page, tables
+from thenar.support.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
