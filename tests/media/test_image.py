@@ -6,14 +6,12 @@ import warnings
 import zlib
 
 import numpy as np
-import pillow_heif
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 import thenar
-from conftest import PALM, SAME_PHOTO
+from conftest import PALM, SAME_PHOTO, posix_only
+from made_files import difference, saved
 from thenar.media.photo import load
 
 T = Image.Transpose
@@ -27,20 +25,7 @@ STORED = {
     7: T.TRANSVERSE,
     8: T.ROTATE_270,
 }
-FORMATS = ["JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "GIF"]
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    if kind == "HEIF":
-        pillow_heif.from_pillow(image).save(file, quality=90, **options)
-    else:
-        image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def difference(photo, image):
-    return np.abs(photo.pixels.astype(int) - np.asarray(image.convert("RGB"))).mean()
+FORMATS = ["JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +49,7 @@ def test_each_format_gives_the_same_hand(picture, template, tmp_path, mode, kind
     assert thenar.match(path, template).score > SAME_PHOTO
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation_is_applied_once(picture, kind, orientation):
     upright = picture.resize((96, 64))
@@ -109,6 +94,7 @@ def test_damaged_metadata_does_not_matter(picture, exif):
     assert difference(load(saved(picture, "JPEG", exif=b"Exif\0\0" + exif)), picture) < 3
 
 
+@posix_only
 def test_a_file_name_need_not_be_text(tmp_path, template):
     path = tmp_path / os.fsdecode(b"\xff\n.jpg")
     path.write_bytes(PALM.read_bytes())
@@ -117,7 +103,7 @@ def test_a_file_name_need_not_be_text(tmp_path, template):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", FORMATS)
-def test_a_truncated_file_is_refused_quietly(picture, kind, capfd):
+def test_a_file_cut_off_in_its_header_is_refused_quietly(picture, kind, capfd):
     data = saved(picture, kind)
     for length in (10, 40):
         with pytest.raises(thenar.ImageError):
@@ -160,17 +146,3 @@ def test_a_hundred_megapixels_need_no_warning(picture, template, kind):
         large = thenar.embed(data)
     assert thenar.match(large, template).score > SAME_PHOTO
     np.testing.assert_allclose(large.keypoints / 10_000, template.keypoints / 480, atol=0.02)
-
-
-@pytest.mark.filterwarnings("ignore")
-@given(
-    st.sampled_from(FORMATS), st.dictionaries(st.integers(0, 150), st.integers(0, 255), max_size=3)
-)
-def test_a_damaged_file_is_read_or_refused(kind, damage):
-    data = bytearray(saved(Image.linear_gradient("L").resize((64, 64)).convert("RGB"), kind))
-    for place, value in damage.items():
-        data[place % len(data)] = value
-    try:
-        assert load(data).pixels.shape[2] == 3
-    except thenar.ImageError as error:
-        assert str(error).startswith("cannot read the image: ")

@@ -11,8 +11,9 @@ from thenar.media.pixels import Photo, Turn
 
 Fault = Literal["cut off", "damaged"]
 
-# The tallest row of JPEG blocks. The row in which the data ends is partly made up.
+# The row of JPEG blocks in which the data ends is partly made up, and its colour bleeds.
 _BLOCK_ROWS = 16
+_BLEEDING_ROWS = 4
 _JPEG_FILLER = 128
 # The pipeline leaves out what is burnt out, on every back end.
 _BURNT_OUT = 255
@@ -45,7 +46,7 @@ def find_gap(stored: NDArray[Any], reduction: int, *, bottom_up: bool = False) -
             break
         end = row - 1
     if end < len(rows) or np.all(filler == _JPEG_FILLER) or not np.any(filler):
-        end -= max(_BLOCK_ROWS // reduction, 1)
+        end -= _BLOCK_ROWS // reduction + _BLEEDING_ROWS
     if end <= 0:
         raise ImageError("it breaks off before any of its picture is complete")
     return Gap(1 - end / len(rows), bottom_up)

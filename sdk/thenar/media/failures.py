@@ -34,9 +34,12 @@ def as_image_error(error: Exception, subject: str | None = None) -> ImageError:
         subject: What was being read, to begin the message with.
     """
     reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    kind = _kind(error)
     if isinstance(error, MemoryError):
         reason = "there is not enough memory"
-    return ImageError(f"cannot read {subject}: {reason}" if subject else reason, _kind(error))
+    elif kind == "corrupt" and not isinstance(error, ImageError):
+        reason = f"it is damaged ({reason})"
+    return ImageError(f"cannot read {subject}: {reason}" if subject else reason, kind)
 
 
 @contextmanager

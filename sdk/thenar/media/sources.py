@@ -11,11 +11,10 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import IO
 
 from thenar.errors import ImageError
-from thenar.media.containers import container_format
+from thenar.media.containers import open_members
 from thenar.media.containers.members import Budget, Member
 from thenar.media.containers.naming import Namer, split_source
 from thenar.media.failures import as_image_error, name_of, unsupported
-from thenar.media.formats import START_BYTES
 
 __all__ = ["Encoded", "Fetched", "fetch_sources", "open_source", "source_exists", "split_source"]
 
@@ -112,14 +111,11 @@ def _fetch_from(
         waiting[name].append((source, deeper))
     failure: Exception = ImageError("its container has no such member")
     try:
-        container = container_format(file.read(START_BYTES))
-        if container is None:
-            raise unsupported("what should hold it is not a container")
         budget = Budget(file.seek(0, os.SEEK_END), outer)
-        file.seek(0)
         namer = Namer()
-        with closing(container.members(file, budget)) as members:
+        with closing(open_members(file, budget)) as members:
             for member in members:
+                budget.spend(members=1)
                 if inside := waiting.pop(namer.name(member.name), None):
                     yield from _fetch_member(member, inside, budget)
                 if not waiting:

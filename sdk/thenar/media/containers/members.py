@@ -78,10 +78,17 @@ class Budget:
     Args:
         size: The container's own, in bytes.
         outer: The budget of the container that it lies in, which pays as well.
+        on_spending: Called as a sign of progress.
     """
 
-    def __init__(self, size: int, outer: "Budget | None" = None) -> None:
+    def __init__(
+        self,
+        size: int,
+        outer: "Budget | None" = None,
+        on_spending: Callable[[], None] = lambda: None,
+    ) -> None:
         self._outer = outer
+        self._on_spending = on_spending
         self._most_bytes = FREE_BYTES + MOST_EXPANSION * size
         self._most_members = min(FREE_MEMBERS + size // LEAST_BYTES_A_MEMBER, MAX_MEMBERS)
         self._bytes = 0
@@ -105,6 +112,7 @@ class Budget:
         """
         if self._outer:
             self._outer.spend(size=size, members=members)
+        self._on_spending()
         self._bytes += size
         self._members += members
         if self._bytes > self._most_bytes:

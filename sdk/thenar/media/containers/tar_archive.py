@@ -16,6 +16,7 @@ HEADER_BYTES = 512
 _CHECKSUM = slice(148, 156)
 # Names and attributes, which tarfile reads into memory whole.
 _MOST_HEADER_BYTES = 16 << 20
+_SKIP_BYTES = 16 << 20
 
 
 def accepts(start: bytes) -> bool:
@@ -37,20 +38,18 @@ def members(file: IO[bytes], budget: Budget) -> Members:
         # The list of all entries so far would grow with the archive.
         archive.members.clear()
         stream.passed_header(entry.offset, archive.offset)
-        if entry.isreg():
-            content = partial(_blocks, archive, entry, budget)
+        if entry.issparse():
+            # Its holes cost no reading, so they are counted as they are given.
+            content = partial(blocks_of, archive.extractfile(entry), budget)
+            yield Member(entry.name, entry.size, content)
+        elif entry.isreg():
+            content = partial(stream.blocks, entry.offset_data, entry.size)
             yield Member(entry.name, entry.size, content)
         elif not entry.isdir():
             yield refused(entry.name, 0, unsupported("it is a link or a device"))
         else:
             budget.spend(members=1)
     stream.check_end()
-
-
-def _blocks(archive: Any, entry: Any, budget: Budget) -> Iterator[bytes]:
-    # The holes of a sparse file cost no reading, so they are counted here.
-    content = archive.extractfile(entry)
-    yield from blocks_of(content, budget if entry.issparse() else None, 1 << 16)
 
 
 class _Metered:
@@ -71,8 +70,14 @@ class _Metered:
         return True
 
     def seek(self, offset: int) -> int:
-        self._budget.spend(size=max(offset - self._position, 0))
-        self._position = self._file.seek(offset)
+        # A compressed stream skips by unpacking, so each step is paid for.
+        while self._position != offset:
+            step = min(offset - self._position, _SKIP_BYTES)
+            self._budget.spend(size=max(step, 0))
+            target = self._position + step
+            self._position = self._file.seek(target)
+            if self._position < target:
+                break
         return self._position
 
     def read(self, size: int = BLOCK_BYTES) -> bytes:
@@ -84,6 +89,18 @@ class _Metered:
             self._has_data_after = True
         self._position += len(block)
         return block
+
+    def blocks(self, start: int, size: int) -> Iterator[bytes]:
+        """A member's content. tarfile's own reader would drop the last block of a cut-off one."""
+        self.seek(start)
+        read = getattr(self._file, "read1", self._file.read)
+        while left := start + size - self._position:
+            block = read(min(left, BLOCK_BYTES))
+            if not block:
+                raise ImageError("it is cut off")
+            self._budget.spend(size=len(block))
+            self._position += len(block)
+            yield block
 
     def passed_header(self, start: int, member_end: int) -> None:
         """Notes a member's extent, from its first header to the end of its content."""

@@ -14,12 +14,12 @@ from thenar.media.failures import unsupported
 from thenar.media.formats import common, heif, jpeg, jpeg_xl, raw, tiff, video
 from thenar.media.formats.parts import Part
 
-# How much of a file's start tells its format.
-START_BYTES = 1024
+START_BYTES = containers.START_BYTES
 MAX_STILL_BYTES = 1 << 30
 
-# Shorter signatures match by chance.
-_LEAST_SIGNATURE_BYTES = 3
+# Plainer signatures match by chance.
+_LEAST_DISTINCT_BYTES = 3
+_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 
 class StillFormat(Protocol):
@@ -70,15 +70,20 @@ def refusal(start: bytes) -> ImageError:
         return unsupported(f"it is a container ({container.NAME}): index it, or name a member")
     if name := format_name(start):
         return unsupported(f"its format is not read: it looks like {name}")
-    return unsupported("it is not a photo, a video or a container in any format that is read")
+    return unsupported("its format is unknown, or is not read")
 
 
 def format_name(start: bytes) -> str | None:
     """The name of a format that is not read, if its signature is well known."""
     import puremagic
 
+    if start.startswith(_OLE_SIGNATURE):
+        # Dozens of formats share it, and puremagic picks among them by chance.
+        return "an OLE file (an old or encrypted Office document, or an Outlook message)"
     with suppress(puremagic.PureError, ValueError):
         for match in puremagic.magic_string(start):
-            if match.offset >= 0 and len(match.byte_match.strip(b"\0")) >= _LEAST_SIGNATURE_BYTES:
+            is_picture = match.mime_type.startswith("image/") and len(match.byte_match) >= 4
+            is_telling = len(set(match.byte_match)) >= _LEAST_DISTINCT_BYTES
+            if match.offset >= 0 and (is_picture or is_telling):
                 return str(match.name or match.extension)
     return None

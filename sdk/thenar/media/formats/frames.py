@@ -140,7 +140,8 @@ def _losses(clock: _Clock, stated_frames: float, track: VideoTrack, cut_off: boo
 
     stated_seconds = track.seconds or stated_frames * clock.frame_seconds
     ends_early = clock.end + clock.least_loss < stated_seconds
-    if ends_early and (cut_off or (lacks_frames and track.seconds is not None)):
-        yield f"breaks off after {clock.end:.1f} of {stated_seconds:.1f} s"
-    elif cut_off:
-        yield f"breaks off after {clock.end:.1f} s"
+    if cut_off:
+        of_all = f" of {stated_seconds:.1f}" if ends_early else ""
+        yield f"breaks off after {clock.end:.1f}{of_all} s"
+    elif ends_early and lacks_frames and track.seconds is not None:
+        yield f"lacks frames: only {clock.end:.1f} of its {stated_seconds:.1f} s can be decoded"

@@ -57,7 +57,7 @@ def header(data: bytes) -> Any:
 
 def _decode(data: bytes, hand_span: float | None, *, may_halve: bool) -> Photo:
     if not accepts(data):
-        raise ImageError("the file breaks off before it")
+        raise ImageError("it is not where the file's index says, or the file is cut off")
     image = header(data)
     width, height = image.size
     check_size(width, height)

@@ -61,7 +61,7 @@ def _header(data: bytes, lenient: bool) -> Any:
         with quiet():
             return pillow_module("TiffImagePlugin", lenient=lenient).TiffImageFile(io.BytesIO(data))
     except SyntaxError as error:
-        if isinstance(error.__cause__, KeyError):
+        if isinstance(error.__cause__, KeyError) and isinstance(error.__cause__.args[0], int):
             raise unsupported(f"TIFF compression {error.__cause__} is not read") from error
         raise
 

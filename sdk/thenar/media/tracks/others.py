@@ -12,6 +12,8 @@ _HEADER_BYTES = 1 << 20
 
 _RIFF_HEADER = struct.Struct("<4sI")
 _AVI_STREAM = re.compile(rb"strlstrh....(....)", re.DOTALL)
+# From a stream's kind on: its rate as a scale and a number of ticks, and its length in frames.
+_AVI_TIMING = struct.Struct("<20xII4xI")
 # DV keeps its picture and sound in one stream.
 _AVI_PICTURE_KINDS = (b"vids", b"iavs", b"ivas")
 
@@ -41,7 +43,7 @@ def avi_layout(file: IO[bytes]) -> Layout:
     start, size = _start_and_size(file)
     header, found_frames, _ = start.partition(b"movi")
     tracks = [
-        VideoTrack(hide=Patch(stream.start(1), b"dats"))
+        _avi_track(header, stream.start(1))
         for stream in _AVI_STREAM.finditer(header)
         if stream[1] in _AVI_PICTURE_KINDS
     ]
@@ -100,6 +102,12 @@ def transport_layout(file: IO[bytes]) -> Layout:
 def no_layout(file: IO[bytes]) -> Layout:
     """For streams that state neither their tracks nor their length."""
     return Layout()
+
+
+def _avi_track(header: bytes, offset: int) -> VideoTrack:
+    scale, rate, frames = _AVI_TIMING.unpack_from(header, offset)
+    seconds = frames * scale / rate if rate else 0
+    return VideoTrack(seconds=seconds or None, hide=Patch(offset, b"dats"))
 
 
 def _start_and_size(file: IO[bytes]) -> tuple[bytes, int]:
