@@ -197,8 +197,10 @@ class Database:
 
 def connect(path: Path, options: str = "mode=rw") -> sqlite3.Connection:
     """Opens an existing file, with the settings that keep its content private."""
+    # With its separators escaped too, a Windows share's path is not taken for a host's name.
+    escaped = "".join(f"%{byte:02X}" for byte in os.fsencode(path.absolute()))
     db = sqlite3.connect(
-        f"{path.absolute().as_uri()}?{options}",
+        f"file:{escaped}?{options}",
         uri=True,
         timeout=_BUSY_SECONDS,
         isolation_level=None,

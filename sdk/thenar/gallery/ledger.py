@@ -150,28 +150,33 @@ def record(editor: Editor, file: Entry, templates: Sequence[Template], reader: s
     for listing in former[1:]:
         db.execute("DELETE FROM ledger WHERE id = ?", (listing.id,))
     insert = "INSERT INTO ledger (path) VALUES (?)"
-    entry_id = former[0].id if former else db.execute(insert, (path,)).lastrowid
+    entry_id = former[0].id if former else db.execute(insert, (path,)).lastrowid or 0
     db.execute(
         "UPDATE ledger SET path = ?, content = ?, person = ?, size = ?, modified = ?, inode = ? "
         "WHERE id = ?",
         (path, content, person, file.size, file.modified, file.inode, entry_id),
     )
     if content is not None:
-        file = _with_hands(file, ownership.settle(editor, content, templates), person)
-    note_result(db, file, reader, "id = ?", entry_id)
+        file = _with_hands(file, ownership.settle(editor, content, templates), person is not None)
+    _note_result(db, entry_id, file, reader)
     return replace(file, person=texts.read_person(db, person))
 
 
-def note_result(
-    db: sqlite3.Connection, file: Entry, reader: str, condition: str, value: int | None
+def refresh(
+    editor: Editor, content: int, file: Entry, templates: Sequence[Template], reader: str
 ) -> None:
-    """Gives this file's outcome and notes to the entries that meet an SQL condition."""
-    noted = {name: getattr(file, name) for name in _NOTES if getattr(file, name)}
-    notes = texts.store(db, "notes", json.dumps(noted, default=vars).encode())
-    db.execute(
-        f"UPDATE ledger SET outcome = ?, hands = ?, notes = ?, reader = ? WHERE {condition}",
-        (file.outcome, file.hands, notes, reader, value),
-    )
+    """Brings every entry of a content, and its hands, up to date with a new reading of it.
+
+    It is left alone if an entry awaits a retry, since some of its hands may have been erased.
+    """
+    query = "SELECT id, person, outcome FROM ledger WHERE content = ?"
+    rows = editor.db.execute(query, (content,)).fetchall()
+    if rows and all(outcome != "retry" for *_, outcome in rows):
+        settled = ownership.settle(editor, content, templates)
+        for entry_id, person, _ in rows:
+            _note_result(
+                editor.db, entry_id, _with_hands(file, settled, person is not None), reader
+            )
 
 
 def mark_for_retry(db: sqlite3.Connection, entry_ids: Collection[int], reason: str) -> None:
@@ -184,7 +189,7 @@ def mark_for_retry(db: sqlite3.Connection, entry_ids: Collection[int], reason: s
                 (entry_id,),
             ).fetchone()
             file = replace(file, outcome="retry", hands=hands, detail=reason)
-            note_result(db, file, "", "id = ?", entry_id)
+            _note_result(db, entry_id, file, reader="")
 
 
 def containers_around(db: sqlite3.Connection, entry_ids: Collection[int]) -> set[int]:
@@ -206,6 +211,15 @@ def forget_unlisted_folders(db: sqlite3.Connection, root: str) -> None:
         path = texts.read(db, "paths", path_id) or b""
         if os.path.join(path, b"").startswith(below) and os.path.isdir(path):
             db.execute("DELETE FROM ledger WHERE id = ?", (entry_id,))
+
+
+def _note_result(db: sqlite3.Connection, entry_id: int, file: Entry, reader: str) -> None:
+    noted = {name: getattr(file, name) for name in _NOTES if getattr(file, name)}
+    notes = texts.store(db, "notes", json.dumps(noted, default=vars).encode())
+    db.execute(
+        "UPDATE ledger SET outcome = ?, hands = ?, notes = ?, reader = ? WHERE id = ?",
+        (file.outcome, file.hands, notes, reader, entry_id),
+    )
 
 
 def _former_listings(
@@ -237,11 +251,11 @@ def _final_row(db: sqlite3.Connection, sha256: str, reader: str) -> tuple[int, s
     ).fetchone()
 
 
-def _with_hands(file: Entry, settled: ownership.Settled, person: int | None) -> Entry:
+def _with_hands(file: Entry, settled: ownership.Settled, has_person: bool) -> Entry:
     detail, outcome = file.detail.removesuffix(_NOT_NAMED), file.outcome
     if settled.hands and outcome in ("no hand", "unusable hand"):
         # An earlier model found them, and they are kept.
         detail, outcome = "", "hands"
-    if settled.several and person is not None:
+    if settled.several and has_person:
         detail = detail or _NOT_NAMED
     return replace(file, outcome=outcome, hands=settled.hands, detail=detail)

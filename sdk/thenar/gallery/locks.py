@@ -24,7 +24,7 @@ _held_over_fork = ExitStack()
 def thread_lock(path: Path) -> threading.RLock:
     """The one lock that this process's threads share for a file. A fork waits for it."""
     with _registry_lock:
-        return _thread_locks.setdefault(os.path.realpath(path), threading.RLock())
+        return _thread_locks.setdefault(os.path.normcase(os.path.realpath(path)), threading.RLock())
 
 
 def _pause_transactions() -> None:

@@ -2,16 +2,18 @@
 
 import os
 import sqlite3
+import sys
 from contextlib import suppress
 
 from thenar.errors import ArgumentError
+from thenar.media.containers.naming import BOUNDARY, split_source
 from thenar.support.labels import tidy
 
 Source = str | os.PathLike[str]
 
 MAX_NAME_CHARACTERS = 1000
 # What stands between a container's path and a member's name.
-_INTO_CONTAINER = os.fsencode(f"{os.sep}!{os.sep}")
+_INTO_CONTAINER = os.fsencode(f"{os.sep}{BOUNDARY}{os.sep}")
 
 
 def checked_person(person: object) -> str:
@@ -37,7 +39,7 @@ def checked_source(source: Source) -> bytes:
 
 def exists(path: bytes) -> bool:
     """Whether the file is there or, for a container's member, the container."""
-    return os.path.exists(path) or any(map(os.path.isfile, containers_of(path)))
+    return os.path.exists(split_source(os.fsdecode(path))[0])
 
 
 def containers_of(path: bytes) -> list[bytes]:
@@ -56,8 +58,13 @@ def paths_within(db: sqlite3.Connection, source: Source) -> list[int]:
     separator = os.fsencode(os.sep)
     after_separator = bytes([separator[0] + 1])
     values = []
-    for path in spellings:
+    for path in map(os.path.normcase, spellings):
         folder = path.rstrip(separator)
         values += [path, folder + separator, folder + after_separator]
-    tests = " OR ".join(["value = ? OR (value >= ? AND value < ?)"] * len(spellings))
+    column = "value"
+    if sys.platform == "win32":
+        # Its paths ignore case and take either slash.
+        db.create_function("normcase", 1, os.path.normcase, deterministic=True)
+        column = "normcase(value)"
+    tests = " OR ".join([f"{column} = ? OR ({column} >= ? AND {column} < ?)"] * len(spellings))
     return [path_id for (path_id,) in db.execute(f"SELECT id FROM paths WHERE {tests}", values)]

@@ -110,7 +110,13 @@ def _numbered(
     hands = {
         row.number: stored[row.id] for row in rows if row.number is not None and row.id in stored
     }
-    numbers = {index: number for number, index in places.paired(found, hands).items()}
+    pairs = places.paired(found, hands)
+    placed = set(pairs.values())
+    pairs |= places.paired_frames(
+        {index: template for index, template in enumerate(found) if index not in placed},
+        {number: template for number, template in hands.items() if number not in pairs},
+    )
+    numbers = {index: number for number, index in pairs.items()}
     # A hand that was found anew takes the place of a damaged record, if there is one.
     used = {row.number for row in rows if row.number is not None}
     unused = max(used, default=-1) + 1

@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
+
+from thenar.matching.scoring import score_matrix
 from thenar.pipeline.select import shared_area
+from thenar.pipeline.track import SAME_HAND
 from thenar.template.value import Template
 
 Key = TypeVar("Key")
@@ -27,10 +31,28 @@ def paired(found: Sequence[Template], stored: Mapping[Key, Template]) -> dict[Ke
         for key, template in stored.items()
         for index in by_picture[_picture(template)]
     ]
+    return _best_pairs(candidates, _LEAST_OVERLAP)
+
+
+def paired_frames(found: Mapping[int, Template], stored: Mapping[Key, Template]) -> dict[Key, int]:
+    """As `paired`, but by likeness: another model keeps other frames of a video's hand."""
+    ours = [(key, template) for key, template in stored.items() if template.timestamp is not None]
+    theirs = [(n, template) for n, template in found.items() if template.timestamp is not None]
+    if not ours or not theirs:
+        return {}
+    scores = score_matrix([template for _, template in ours], [template for _, template in theirs])
+    candidates = [
+        (float(scores[row, column]), ours[row][0], theirs[column][0])
+        for row, column in np.argwhere(scores >= SAME_HAND)
+    ]
+    return _best_pairs(candidates, SAME_HAND)
+
+
+def _best_pairs(candidates: list[tuple[float, Key, int]], least: float) -> dict[Key, int]:
     pairs: dict[Key, int] = {}
     taken = set()
-    for overlap, key, index in sorted(candidates, key=lambda candidate: -candidate[0]):
-        if overlap >= _LEAST_OVERLAP and key not in pairs and index not in taken:
+    for likeness, key, index in sorted(candidates, key=lambda candidate: -candidate[0]):
+        if likeness >= least and key not in pairs and index not in taken:
             pairs[key] = index
             taken.add(index)
     return pairs

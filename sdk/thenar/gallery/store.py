@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
 from pathlib import Path
 
@@ -119,7 +119,12 @@ class Gallery:
             return [ownership.enrol(editor, enrolment) for enrolment in enrolments]
 
     def hands(
-        self, *, people: Iterable[str] | None = None, source: Source | None = None, after: int = 0
+        self,
+        *,
+        people: Iterable[str] | None = None,
+        source: Source | None = None,
+        after: int = 0,
+        warn: Callable[[str], object] | None = None,
     ) -> Iterator[StoredHand]:
         """Lists the records by their ids, lazily.
 
@@ -127,14 +132,15 @@ class Gallery:
             people: Only these people's.
             source: Only those from this file, or from below this folder.
             after: Only those with a higher id than this, for going on with a list.
+            warn: Is told of damaged records, which are left out, as soon as they are met.
 
         Raises:
-            GalleryError: After the last record, if damaged ones were left out.
+            GalleryError: After the last record, if there were damaged ones and no `warn`.
         """
         if not isinstance(after, Integral):
             raise ArgumentError(f"after must be a record's id, not {after!r}")
         only = Filter.checked(people, source)
-        return self._hands(only, int(after))
+        return self._hands(only, int(after), warn)
 
     def search(
         self,
@@ -258,17 +264,21 @@ class Gallery:
         template = hand if isinstance(hand, Template) else self.recognizer().embed(hand)
         return Enrolment(template, name, path)
 
-    def _hands(self, only: Filter, after: int) -> Iterator[StoredHand]:
-        damaged = []
+    def _hands(
+        self, only: Filter, after: int, warn: Callable[[str], object] | None
+    ) -> Iterator[StoredHand]:
+        untold: list[str] = []
         for page in listing.pages(self.database, only, after, _ROWS_PER_TRANSACTION):
             with self.database.reading() as db:
                 stored = {n: templates.of_record(db, n) for n in page}
                 hands = [t and listing.stored_hand(db, self.path, n, t) for n, t in stored.items()]
-            damaged += [record_id for record_id, hand in zip(page, hands, strict=True) if not hand]
+                damaged = [n for n, hand in zip(page, hands, strict=True) if not hand]
+                warnings = listing.damage_warnings(db, self.path, damaged)
+            for warning in warnings:
+                (warn or untold.append)(warning)
             yield from filter(None, hands)
-        with self.database.reading() as db:
-            for warning in listing.damage_warnings(db, self.path, damaged):
-                raise GalleryError(warning)
+        if untold:
+            raise GalleryError(untold[0])
 
 
 def checked_query(
