@@ -17,6 +17,8 @@ from thenar.matching.scoring import framing
 from thenar.template.value import Maps, Shape, Template, unpack, unpack_opposite
 
 Codes = NDArray[np.void]
+# Of records, and so of their codes.
+Ids = NDArray[np.intp]
 
 PALM_BLOCKS, BLOCK_BITS, OPPOSITE_BITS = 8, 256, 640
 BLOCKS = PALM_BLOCKS + len(DIGITS)

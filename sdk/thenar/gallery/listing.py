@@ -61,6 +61,8 @@ class Filter:
         return sorted(json.loads(db.execute(query, values).fetchone()[0]))
 
     def why_none_pass(self, db: sqlite3.Connection) -> str:
+        if not db.execute("SELECT 1 FROM records").fetchone():
+            return "it is empty"
         conditions = self._conditions(db)
         for sql, values, phrase in conditions:
             if not db.execute(f"SELECT 1 FROM records WHERE {sql}", values).fetchone():

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from thenar.gallery import listing, segments, templates
-from thenar.gallery.codes import Codes
+from thenar.gallery.codes import Codes, Ids
 from thenar.gallery.listing import Filter
 from thenar.gallery.segments import LoadedCodes
 from thenar.template.value import Template
-
-Ids = NDArray[np.intp]
 
 # In a code's last two bytes, read as one number: its framing, and above that, that it is present.
 _PRESENT = 256

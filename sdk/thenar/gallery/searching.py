@@ -12,17 +12,21 @@ import numpy as np
 from thenar.calibration.scales import Calibration
 from thenar.errors import NotComparableError
 from thenar.gallery import listing, records
+from thenar.gallery.codes import Ids
 from thenar.gallery.database import Database
 from thenar.gallery.fusion import fuse
 from thenar.gallery.listing import Filter
 from thenar.gallery.results import Candidate, Candidates
-from thenar.gallery.scope import Ids, Scope
+from thenar.gallery.scope import Scope
 from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Floats
 from thenar.matching.scoring import FalseMatchRate, Hands, framing, score_matrix
+from thenar.support.cpus import cpu_allowance
 from thenar.template.value import Template
 
+# How many hands are scored exactly, and how many codes are compared block by block to find them.
 SHORTLIST = 320
+FINELY_COMPARED = 24_000
 _SHORTLISTED_PER_CANDIDATE = 4
 # Hands that will share a row count towards the shortlist's length only up to this many.
 _MOST_PER_ROW = 16
@@ -175,7 +179,8 @@ def _shortlist(
         return set(ids.tolist())
     from thenar.gallery.shortlist import Shortlister  # faiss is slow to import.
 
-    ranked = Shortlister(reference, query.hands).ranked(scope.codes, ids, length)
+    shortlister = Shortlister(reference, query.hands, cpu_allowance())
+    ranked = shortlister.ranked(scope.codes, ids, max(FINELY_COMPARED, 4 * length))
     with database.reading() as db:
         spread = _spread(db, ranked[: length + _MOST_LOOKED_UP].tolist(), length, query.by_person)
     return {*ranked[:length].tolist(), *spread}
@@ -235,9 +240,7 @@ def _other_framings(scope: Scope, query: Query) -> list[str]:
 
 def _nothing_compared(db: sqlite3.Connection, scope: Scope, query: Query) -> NotComparableError:
     kinds = _by_framing(query.references).keys()
-    if not db.execute("SELECT 1 FROM records").fetchone():
-        reason = "it is empty"
-    elif kinds & scope.ids.keys() or scope.damaged:
+    if kinds & scope.ids.keys() or scope.damaged:
         reason = " ".join(scope.all_warnings(db)) or "its hands share too little with the reference"
     elif scope.ids:
         reason = f"the search is for {_kinds(kinds)}, and it covers only {_counted(scope.ids)}"

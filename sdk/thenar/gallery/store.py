@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from thenar.gallery.merging import merged
 from thenar.gallery.names import Source
 from thenar.gallery.ownership import Enrolment
 from thenar.gallery.references import Probe, as_list, references_of
-from thenar.gallery.results import Candidates, CheckReport, StoredHand
+from thenar.gallery.results import Candidates, CheckReport, Clusters, StoredHand
 from thenar.gallery.searching import Query
 from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Side
@@ -191,6 +192,37 @@ class Gallery:
             every_frame=every_frame,
         )
         return merged([self._candidates(query)], query, warnings)
+
+    def cluster(
+        self,
+        *,
+        people: Iterable[str] | None = None,
+        source: Source | None = None,
+        min_quality: float = 0.0,
+        named: bool = False,
+        calibration: Calibration | None = None,
+    ) -> Clusters:
+        """Groups the unnamed records by the hand that they show. It stores nothing.
+
+        Args:
+            people: These people's hands, in place of the unnamed ones.
+            source: Only hands from this file, or from below this folder.
+            min_quality: Only hands of this quality or more.
+            named: Whether named hands take part as well.
+            calibration: A lab's own rates, in place of the shipped ones.
+
+        Returns:
+            A list of records for each hand that has two or more, largest first.
+
+        Raises:
+            NotComparableError: No hand takes part. The message says why.
+            CalibrationError: The gallery's model has no false-match rates.
+        """
+        from thenar.gallery.clustering import cluster  # faiss is slow to import.
+
+        only = Filter.checked(people, source, None, min_quality)
+        only = replace(only, only_unnamed=not named and people is None)
+        return cluster(self.database, self._codes, only, calibration)
 
     def erase(self, person: str | None = None, source: Source | None = None) -> int:
         """Overwrites a person's records and ledger entries, or those of a file or a folder.

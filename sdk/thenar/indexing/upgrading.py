@@ -113,7 +113,7 @@ class _Upgrade:
                         progress.step(sum(self._take(editor, read) for read in reads))
 
     def embed_at_stored_keypoints(self) -> None:
-        """For cropped palms, and hands that were placed by hand or that only the old model found."""
+        """For cropped palms, and hands that a user placed or that only the old model found."""
         with self._database.reading() as db:
             rows = [row for row in self.outdated(db) if row.content in self._read_at]
         for row in rows:
