@@ -82,7 +82,7 @@ class Linker:
         rates = false_match_rates(probes, references, scores, "same", self._calibration)
         if rates is None:
             raise CalibrationError(
-                "clustering needs false-match rates, and this model has none: run `thenar calibrate`"
+                "clusters need false-match rates, and this model has none: run `thenar calibrate`"
             )
         beyond = rates.is_bound * rates.standardised / _DEVIATIONS_PER_DECADE
         strengths = np.maximum(-np.log10(rates.values), beyond)

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from thenar import Gallery
-from thenar.frontend.cli.common import print_json, printable
+from thenar.frontend.cli.common import print_json
+from thenar.support.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:

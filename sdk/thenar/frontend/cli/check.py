@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from thenar import Gallery
-from thenar.frontend.cli.common import open_recognizer, print_json, printable
+from thenar.frontend.cli.common import open_recognizer, print_json
+from thenar.support.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
