@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,25 @@ def test_threads_share_a_recognizer():
         assert list(pool.map(recognizer.embed, paths)) == [thenar.embed(path) for path in paths]
     with pytest.raises(thenar.ThenarError, match="closed"):
         recognizer.embed(PALM)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+def test_a_forked_child_works_and_exits():
+    program = f"""
+import os, signal, sys, numpy as np, PIL.Image, thenar
+large = np.asarray(PIL.Image.open({str(PALM)!r}).resize((900, 900)))
+recognizer = thenar.Recognizer(threads=2)
+def work():
+    many = next(recognizer.embed_many([large])).templates
+    return recognizer.embed(large), many, thenar.embed(large)
+expected = work()
+for child in (lambda: work() == expected, lambda: True):
+    if not (process := os.fork()):
+        signal.alarm(30)
+        sys.exit(not child())
+    assert os.waitpid(process, 0)[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_precisions_agree(template):

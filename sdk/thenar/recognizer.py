@@ -155,13 +155,18 @@ class Recognizer:
         return follow(self._extractor(), path, per_second)
 
     def embed_many(
-        self, images: Iterable[ImageSource], *, primary_only: bool = False
+        self,
+        images: Iterable[ImageSource],
+        *,
+        primary_only: bool = False,
+        on_picture: Callable[[], object] = lambda: None,
     ) -> Iterator[Outcome]:
         """An outcome for each photo or video, lazily and in order. A bad one costs only itself.
 
         Args:
             images: Any number. Only a few batches of them are read ahead.
             primary_only: Read each as `embed_all` does: no further page or frame, and no video.
+            on_picture: Called on any thread after each photo, page or frame, to show progress.
 
         Raises:
             ArgumentError: `images` is one image, or is not iterable.
@@ -169,18 +174,21 @@ class Recognizer:
         if is_one_image(images) or not isinstance(images, Iterable):
             raise ArgumentError("embed_many takes several images; put a single one in a list")
         extractor = Extractor(self._open().for_batches(), self._bundle)
-        return outcomes(iter(images), extractor, self.threads, primary_only)
+        return outcomes(
+            iter(images), extractor, self.threads, primary_only=primary_only, on_picture=on_picture
+        )
 
     def outcome_of(
-        self, image: ImageSource, on_picture: Callable[[], object] = lambda: None
+        self,
+        image: ImageSource,
+        on_picture: Callable[[], object] = lambda: None,
+        *,
+        primary_only: bool = False,
     ) -> Outcome:
-        """What `embed_many` gives for one photo or video.
-
-        Args:
-            image: The photo or video.
-            on_picture: Called after each page or sampled frame, as a sign of progress.
-        """
-        return outcome_of(image, self._extractor(), on_picture)
+        """What `embed_many` gives for one photo or video, with all threads at work on it."""
+        return outcome_of(
+            image, self._extractor(), primary_only=primary_only, on_picture=on_picture
+        )
 
     outcome_of_video = outcome_of
 

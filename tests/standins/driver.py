@@ -7,6 +7,7 @@ freed memory is poisoned, and the real bindings check every call's arguments fir
 import ctypes
 import itertools
 import subprocess
+import sys
 import threading
 from collections import Counter
 from pathlib import Path
@@ -51,6 +52,8 @@ class Driver:
         self.total_memory, self.spoils_captures = 80 << 30, False
 
     def install(self, monkeypatch):
+        # The real one would look for a real GPU.
+        monkeypatch.setitem(sys.modules, "nvidia.nvimgcodec", None)
         for name in dir(self):
             if name.startswith("cu"):
                 monkeypatch.setattr(driver, name, self._wrapped(name, getattr(driver, name)))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from thenar.geometry.views import Views
 from thenar.media.photo import ImageSource
+from thenar.media.plain_jpeg import PlainJpeg
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 Tensors = dict[str, NDArray[Any]]
@@ -99,12 +100,17 @@ class Backend(Protocol):
     """How many photos it likes to hold at once."""
     batch_bytes: int
     """How many bytes of pixels those may have together. One photo alone may have more."""
+    decodes_jpegs: bool
+    """Whether `decode_jpegs` is worth calling."""
 
     def adopt(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Picture | None:
         """A picture, if the back end reads this image itself, or None to leave it to `media`.
 
         With `keep`, the caller may change the image afterwards.
         """
+
+    def decode_jpegs(self, jpegs: Sequence[PlainJpeg]) -> Sequence[Picture | None]:
+        """Each file's upright picture, or None to leave it to `media`."""
 
     def hold(self, photos: Sequence[Picture]) -> AbstractContextManager[PhotoBatch]:
         """Makes one or more photos ready to be cropped."""

@@ -38,6 +38,16 @@ def open_backend(
     return CpuBackend(bundle, precision or PRECISIONS[name][0], threads)
 
 
+def gpu_count() -> int:
+    """How many NVIDIA GPUs this process could use: 0 without the driver or the `gpu` extra."""
+    try:
+        from thenar.backends.nvidia.driver import count_gpus
+
+        return count_gpus()
+    except (ImportError, UnavailableError):
+        return 0
+
+
 def _fastest(
     bundle: Bundle, precision: Precision | None, device: int | None, threads: int
 ) -> Backend:

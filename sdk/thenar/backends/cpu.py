@@ -17,6 +17,7 @@ from thenar.geometry.frames import View
 from thenar.geometry.regions import Floats, Pixels, inside
 from thenar.geometry.views import Views
 from thenar.media.photo import ImageSource, Photo
+from thenar.media.plain_jpeg import PlainJpeg
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 # The others gain little, and the embedder's float sums would depend on the number of threads.
@@ -31,6 +32,7 @@ class CpuBackend:
     # A core is fastest with one photo, which stays in its cache.
     batch = 1
     batch_bytes = 0
+    decodes_jpegs = False
 
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
         self.bundle = bundle
@@ -48,6 +50,9 @@ class CpuBackend:
 
     def adopt(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> None:
         return None
+
+    def decode_jpegs(self, jpegs: Sequence[PlainJpeg]) -> list[None]:
+        return [None] * len(jpegs)
 
     def hold(self, photos: Sequence[Picture]) -> "nullcontext[CpuBatch]":
         return nullcontext(CpuBatch(self, cast(Sequence[Photo], photos)))

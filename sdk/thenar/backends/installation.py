@@ -12,6 +12,7 @@ _CUDA_SWAP = (
     "pip uninstall -y onnxruntime onnxruntime-gpu && "
     'pip install "onnxruntime-gpu[cuda,cudnn]==1.28.*"'
 )
+_BINDINGS_WITH_ONE_GPU = ("13.2.", "13.3.")
 _PLUGIN_BUILD = "in a clone, with nvcc and TensorRT's headers: THENAR_PLUGIN=1 pip install ."
 
 
@@ -45,6 +46,9 @@ def clashes(installed: dict[str, str], jetson: bool) -> Iterator[Finding]:
         if tuple(map(int, installed[name].split(".")[:2])) >= (1, 29):
             state = f"{name} {installed[name]} sends telemetry over the network"
             yield Finding("clash", state, f'pip install "{name}<1.29"')
+    if (version := installed.get("cuda-bindings", "")).startswith(_BINDINGS_WITH_ONE_GPU):
+        state = f"cuda-bindings {version} takes every frame to be on the first GPU"
+        yield Finding("clash", state, 'pip install "cuda-bindings>=13.4,<14"')
     opencvs = among(
         *(f"opencv{extra}-python{kind}" for extra in ("", "-contrib") for kind in ("", "-headless"))
     )

@@ -23,6 +23,13 @@ from thenar.model.outputs import FINDER_SIZE
 
 FILE = "reference.npz"
 
+_FP32_TOLERANCE = 2e-3
+_FP16_TOLERANCE = 0.02
+# One photo's error may be this multiple of what the export measured, and this much more.
+_INT8_SPREAD = 1.25
+_INT8_SLACK = 0.04
+_MOST_INT8_ERROR_ON_A_GPU = 0.03
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -99,20 +106,36 @@ class Reference:
         return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
+def gpu_precision(bundle: Bundle, graph: str, wanted: Precision) -> Precision:
+    """A graph that INT8 changes much stays in FP16, where a check can tell right from wrong."""
+    if wanted == "int8" and _int8_error(bundle, graph) > _MOST_INT8_ERROR_ON_A_GPU:
+        return "fp16"
+    return wanted
+
+
 def tolerance(bundle: Bundle, graph: str, precision: Precision) -> float:
     """The largest error allowed, as a share of an output's size (both root mean square)."""
     # Sampling the nearest pixel, as one version of TensorRT silently did, errs by about 1%.
     if precision == "fp32" or graph == "aligner":
-        return 2e-3
+        return _FP32_TOLERANCE
     if precision == "fp16":
-        return 0.02
-    return 0.03 + 3 * bundle.manifest["error_against_pytorch"][graph_file(graph, "int8")]
+        return _FP16_TOLERANCE
+    return _INT8_SLACK + _INT8_SPREAD * _int8_error(bundle, graph)
+
+
+def _int8_error(bundle: Bundle, graph: str) -> float:
+    """What the export measured for the CPU's graph."""
+    return bundle.manifest["error_against_pytorch"][graph_file(graph, "int8")]
 
 
 def largest_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> float:
     """Of any output, as a share of its size. NaN if an output is."""
-    pairs = ((a.astype(float), b.astype(float)) for a, b in zip(actual, expected, strict=True))
-    return float(np.max([np.sqrt(np.mean((a - b) ** 2) / np.mean(b**2)) for a, b in pairs]))
+    errors = []
+    for ours, theirs in zip(actual, expected, strict=True):
+        squared_error = np.mean(np.square(ours.astype(float) - theirs))
+        squared_size = np.mean(np.square(theirs, dtype=float))
+        errors.append(np.sqrt(squared_error / max(squared_size, np.finfo(np.float32).tiny)))
+    return float(np.max(errors))
 
 
 def require(what: str, actual: Tensors, expected: Tensors, allowed: float) -> None:

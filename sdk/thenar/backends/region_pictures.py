@@ -1,7 +1,5 @@
 """A template's regions as pictures, for the classical matchers and for people to look at."""
 
-import os
-
 import cv2
 import numpy as np
 
@@ -10,17 +8,15 @@ from thenar.backends.pyramid import Pyramid
 from thenar.errors import ImageError
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import PALM_SIZE, Pixels
-from thenar.media.photo import HAND_PIXELS, ImageSource, Photo, load, name_of
-from thenar.media.video import VideoReader
+from thenar.media.photo import HAND_PIXELS, ImageSource, Photo, name_of
+from thenar.media.pictures import load_picture
 from thenar.template.value import Template
 
 
 def source_of(image: ImageSource, template: Template, zoom: int = 1) -> Photo:
     """The photo, or the video's frame, that the template was made from."""
-    if template.timestamp is not None and isinstance(image, str | os.PathLike):
-        (photo,) = VideoReader(image).frames_at([template.timestamp])
-    else:
-        photo = load(image, max(template.box[2:]) / zoom)
+    hand_span = max(template.box[2:]) / zoom
+    photo = load_picture(image, template.picture, template.timestamp, hand_span)
     if template.source_sha256 not in (None, photo.sha256):
         raise ImageError(f"{name_of(image)} is not the file that the template was made from")
     return photo

@@ -7,11 +7,12 @@ import tempfile
 from pathlib import Path
 
 import onnx
-import onnxruntime
 
 
 def folded(graph: bytes) -> onnx.ModelProto:
     """With constants worked out, and each batch norm merged into its convolution."""
+    import onnxruntime  # The TensorRT back end uses the rest of this file, and must not load it.
+
     with tempfile.TemporaryDirectory() as folder:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC

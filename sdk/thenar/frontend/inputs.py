@@ -50,7 +50,7 @@ def subject(
     """
     if not isinstance(given, bytes):
         if stored := stored_template(given):
-            _check_against_stored(hints, stored, name_of(given))
+            check_against_stored(hints, stored, name_of(given))
             return Subject(stored)
         if is_video(given):
             return Subject(_in_video(given, recognizer(), hints, warn), given)
@@ -81,7 +81,8 @@ def stored_template(path: str | os.PathLike[str]) -> Template | None:
         raise TemplateError(f"{name_of(path)}: {error}") from error
 
 
-def _check_against_stored(hints: Hints, template: Template, name: str) -> None:
+def check_against_stored(hints: Hints, template: Template, name: str) -> None:
+    """Raises ArgumentError for a hint that a saved template cannot meet."""
     if _says_where(hints) or hints.hand not in (None, 0):
         raise ArgumentError(
             f"{name} is a saved template of one hand, so no box or hand number can choose another"

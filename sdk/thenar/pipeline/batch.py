@@ -1,6 +1,5 @@
 """Many files at once: decoding overlaps the networks, and a bad file costs only itself."""
 
-import itertools
 import os
 import time
 from collections import deque
@@ -11,13 +10,19 @@ from functools import partial
 from thenar.backends import Backend, Picture
 from thenar.errors import ImageError, ThenarError
 from thenar.media.photo import ImageSource
-from thenar.pipeline.decode import decode_all, decode_primary, in_batches, pixel_bytes
+from thenar.pipeline.decode import (
+    Pictures,
+    Source,
+    decode_ahead,
+    decode_all,
+    decode_primary,
+    in_batches,
+    pixel_bytes,
+)
 from thenar.pipeline.extract import Extractor
 from thenar.pipeline.results import Extraction, Outcome, UnusableHand, no_usable_hand
 from thenar.pipeline.track import Tracker
 from thenar.template.value import Template
-
-Pictures = Iterator[Picture | ImageError]
 
 _PHOTOS_AHEAD_A_THREAD = 4
 # One batch decodes while another is copied and a third is on the GPU.
@@ -29,7 +34,12 @@ _LONGEST_GATHERING_SECONDS = 0.25
 
 
 def outcomes(
-    images: Iterator[ImageSource], extractor: Extractor, threads: int, primary_only: bool
+    images: Iterator[ImageSource],
+    extractor: Extractor,
+    threads: int,
+    *,
+    primary_only: bool,
+    on_picture: Callable[[], object],
 ) -> Iterator[Outcome]:
     """An outcome for each image, in order. Only a few batches are read ahead."""
     backend = extractor.backend
@@ -39,18 +49,19 @@ def outcomes(
     workers = ThreadPoolExecutor(ahead if decoders else threads, "thenar")
     pending: deque[Future[list[Outcome]]] = deque()
 
-    def finish(batch: list[tuple[ImageSource, Pictures]]) -> list[Outcome]:
-        sources, streams = zip(*batch, strict=True)
-        begun = _decoding_ahead(streams, decoders, threads) if decoders else streams
-        return _outcomes_of(sources, begun, extractor)
+    def finish(sources: list[Source]) -> list[Outcome]:
+        streams: Iterable[Pictures] = [source.pictures for source in sources]
+        if decoders:
+            streams = decode_ahead(sources, backend, decoders, threads)
+        return _outcomes_of([source.given for source in sources], streams, extractor, on_picture)
 
     def is_idle() -> bool:
         return all(job.done() for job in pending)
 
     read = partial(decode_primary if primary_only else decode_all, backend=backend)
     try:
-        for batch, spare_seconds in _gathered(images, read, backend, is_idle):
-            pending.append(workers.submit(finish, batch))
+        for sources, spare_seconds in _gathered(images, read, backend, is_idle):
+            pending.append(workers.submit(finish, sources))
             if spare_seconds:
                 wait(pending, spare_seconds)
             while pending and (len(pending) >= ahead or pending[0].done()):
@@ -64,11 +75,15 @@ def outcomes(
 
 
 def outcome_of(
-    image: ImageSource, extractor: Extractor, on_picture: Callable[[], object] = lambda: None
+    image: ImageSource,
+    extractor: Extractor,
+    *,
+    primary_only: bool,
+    on_picture: Callable[[], object],
 ) -> Outcome:
-    """One image's outcome, on the caller's thread. `on_picture` follows each page or frame."""
-    pictures = decode_all(image, extractor.backend)
-    return _outcomes_of([image], [pictures], extractor, on_picture)[0]
+    """One image's outcome, on the caller's thread."""
+    read = decode_primary if primary_only else decode_all
+    return _outcomes_of([image], [read(image, extractor.backend)], extractor, on_picture)[0]
 
 
 def _gathered(
@@ -76,59 +91,46 @@ def _gathered(
     read: Callable[[ImageSource], Pictures],
     backend: Backend,
     is_idle: Callable[[], bool],
-) -> Iterator[tuple[list[tuple[ImageSource, Pictures]], float]]:
+) -> Iterator[tuple[list[Source], float]]:
     """Batches, each with the seconds for which a live source can wait for its answer."""
-    batch: list[tuple[ImageSource, Pictures]] = []
+    batch: list[Source] = []
     held_bytes = 0
     opened = asked = time.monotonic()
     worked = time.thread_time()
     for image in images:
-        idle_seconds = (time.monotonic() - asked) - (time.thread_time() - worked)
-        is_file = isinstance(image, str | os.PathLike)
-        if is_file:
-            batch.append((image, read(image)))
-        elif isinstance(image, bytes | bytearray | memoryview):
-            content = bytes(image)
-            batch.append((image, read(content)))
-            held_bytes += len(content)
-        else:
-            # A camera loop may refill its buffer as soon as it is asked for the next frame.
-            pictures = [*read(image)]
-            batch.append((image, iter(pictures)))
-            held_bytes += sum(pixel_bytes(p) for p in pictures if not isinstance(p, ImageError))
+        idle_seconds = time.monotonic() - asked
+        if idle_seconds > _LIVE_SECONDS:
+            idle_seconds -= time.thread_time() - worked
+        source, size_bytes = _source_of(image, read)
+        batch.append(source)
+        held_bytes += size_bytes
         is_live = idle_seconds > _LIVE_SECONDS
         is_full = len(batch) >= backend.batch or held_bytes >= backend.batch_bytes
         if is_full or ((is_live or asked - opened > _LONGEST_GATHERING_SECONDS) and is_idle()):
-            yield batch, idle_seconds if is_live and not is_file else 0
+            is_path = isinstance(image, str | os.PathLike)
+            yield batch, idle_seconds if is_live and not is_path else 0
             batch, held_bytes, opened = [], 0, time.monotonic()
         asked, worked = time.monotonic(), time.thread_time()
     if batch:
         yield batch, 0
 
 
-def _decoding_ahead(
-    streams: Iterable[Pictures], decoders: ThreadPoolExecutor, threads: int
-) -> Iterator[Pictures]:
-    """The same streams, the next few of which are begun on other threads."""
-
-    def begin(pictures: Pictures) -> Pictures:
-        # Asking for a second picture lets a plain photo's reader finish and close its file.
-        return itertools.chain([*itertools.islice(pictures, 2)], pictures)
-
-    begun: deque[Future[Pictures]] = deque()
-    for pictures in streams:
-        begun.append(decoders.submit(begin, pictures))
-        if len(begun) > threads:
-            yield begun.popleft().result()
-    while begun:
-        yield begun.popleft().result()
+def _source_of(image: ImageSource, read: Callable[[ImageSource], Pictures]) -> tuple[Source, int]:
+    """With the bytes that it holds. A camera may refill its buffer for its very next frame."""
+    if isinstance(image, str | os.PathLike):
+        return Source(image, image, read(image)), 0
+    if isinstance(image, bytes | bytearray | memoryview):
+        content = bytes(image)
+        return Source(image, content, read(content)), len(content)
+    pictures = [*read(image)]
+    return Source(image, None, iter(pictures)), sum(map(pixel_bytes, pictures))
 
 
 def _outcomes_of(
     sources: Sequence[ImageSource],
     streams: Iterable[Pictures],
     extractor: Extractor,
-    on_picture: Callable[[], object] = lambda: None,
+    on_picture: Callable[[], object],
 ) -> list[Outcome]:
     """All the pictures of these sources share batches, whether photos, pages or frames."""
     files = [_FileResults() for _ in sources]
@@ -141,7 +143,7 @@ def _outcomes_of(
                 else:
                     yield file, picture
 
-    for batch in in_batches(pictures(), lambda item: item[1], extractor.backend):
+    for batch in in_batches(pictures(), lambda item: pixel_bytes(item[1]), extractor.backend):
         extractions = extractor.extract([picture for _, picture in batch])
         for (file, picture), extraction in zip(batch, extractions, strict=True):
             file.add(picture, extraction)

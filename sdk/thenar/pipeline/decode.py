@@ -1,46 +1,40 @@
 """The decode stage: from what the caller has to pictures, in batches of a bounded size."""
 
+import itertools
+import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from concurrent.futures import Executor, Future
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from thenar.backends import Backend, Picture
 from thenar.errors import ImageError
-from thenar.media import photo as photos
-from thenar.media.photo import ImageSource, Photo
-from thenar.media.video import VideoReader, is_video
+from thenar.media.photo import ImageSource, Photo, load
+from thenar.media.pictures import read_pictures
+from thenar.media.plain_jpeg import PlainJpeg, plain_jpeg
+from thenar.media.sources import Encoded
 
 Item = TypeVar("Item")
+Pictures = Iterator[Picture | ImageError]
+
+_CHANNELS = 3
 
 
-@dataclass(frozen=True)
-class PlacedPhoto(Photo):
-    picture: int = 0
-    timestamp: float | None = None
-    clip: int | None = None
-    warnings: tuple[str, ...] = ()
-    missing: Any = None
+class Source(NamedTuple):
+    """One of the caller's images, which the caller is by now free to change."""
+
+    given: ImageSource
+    file: Encoded | None
+    """Its path or its bytes, or None if it came as pixels."""
+    pictures: Pictures
+    """A file's are decoded only as they are asked for."""
 
 
-def load(image: ImageSource, hand_span: float | None = None) -> PlacedPhoto:
-    return PlacedPhoto(**vars(photos.load(image, hand_span)))
-
-
-def placed(frame: Photo, seconds: float) -> PlacedPhoto:
-    return PlacedPhoto(**vars(frame) | {"timestamp": seconds, "clip": 0})
-
-
-def read_pictures(image: Any) -> Iterator[Picture | ImageError]:
-    try:
-        if not is_video(image):
-            yield load(image)
-            return
-        reader = VideoReader(image)
-        yield from (placed(frame, seconds) for seconds, frame in reader.frames())
-        if reader.problem:
-            yield ImageError(reader.problem)
-    except ImageError as error:
-        yield error
+class _BegunFile(NamedTuple):
+    pictures: Pictures
+    jpeg: PlainJpeg | None
+    size_bytes: int
 
 
 def decode(image: ImageSource, backend: Backend, hand_span: float | None = None) -> Picture:
@@ -52,7 +46,7 @@ def decode(image: ImageSource, backend: Backend, hand_span: float | None = None)
     return backend.adopt(image, hand_span, keep=False) or load(image, hand_span)
 
 
-def decode_primary(image: ImageSource, backend: Backend) -> Iterator[Picture | ImageError]:
+def decode_primary(image: ImageSource, backend: Backend) -> Pictures:
     """Only the primary picture or its error, lazily."""
     try:
         yield backend.adopt(image, None, keep=True) or load(image)
@@ -60,7 +54,7 @@ def decode_primary(image: ImageSource, backend: Backend) -> Iterator[Picture | I
         yield detached(error)
 
 
-def decode_all(image: ImageSource, backend: Backend) -> Iterator[Picture | ImageError]:
+def decode_all(image: ImageSource, backend: Backend) -> Pictures:
     """Every page, frame and embedded picture, lazily, and an error for each part that fails."""
     try:
         adopted = backend.adopt(image, None, keep=True)
@@ -71,15 +65,33 @@ def decode_all(image: ImageSource, backend: Backend) -> Iterator[Picture | Image
         yield detached(picture) if isinstance(picture, ImageError) else picture
 
 
+def decode_ahead(
+    sources: Iterable[Source], backend: Backend, decoders: Executor, threads: int
+) -> Iterator[Pictures]:
+    """Each source's pictures. The next few files are begun on `threads` of the decoders' threads.
+
+    A back end that decodes JPEGs itself gets them in batches, and `media` what it refuses.
+    """
+    begun = _map_ahead(partial(_begin, backend), sources, decoders, threads)
+    if not backend.decodes_jpegs:
+        yield from (file.pictures for file in begun)
+        return
+    for files in in_batches(begun, lambda file: file.size_bytes, backend):
+        decoded = iter(backend.decode_jpegs([file.jpeg for file in files if file.jpeg]))
+        for file in files:
+            picture = next(decoded) if file.jpeg else None
+            yield iter([picture]) if picture else file.pictures
+
+
 def in_batches(
-    items: Iterable[Item], picture_of: Callable[[Item], Picture], backend: Backend
+    items: Iterable[Item], bytes_of: Callable[[Item], int], backend: Backend
 ) -> Iterator[list[Item]]:
     """Cuts a lazy stream into batches, each ending when it has the back end's count or bytes."""
     batch: list[Item] = []
     held_bytes = 0
     for item in items:
         batch.append(item)
-        held_bytes += pixel_bytes(picture_of(item))
+        held_bytes += bytes_of(item)
         if len(batch) >= backend.batch or held_bytes >= backend.batch_bytes:
             yield batch
             batch, held_bytes = [], 0
@@ -87,11 +99,37 @@ def in_batches(
         yield batch
 
 
-def pixel_bytes(picture: Picture) -> int:
-    width, height = picture.size
-    return 3 * width * height // picture.reduction**2
+def pixel_bytes(picture: Picture | ImageError) -> int:
+    """The memory that it holds, on the host or on a GPU."""
+    if isinstance(picture, Photo):
+        return picture.pixels.nbytes
+    return 0 if isinstance(picture, ImageError) else _CHANNELS * math.prod(picture.size)
 
 
 def detached(error: ImageError) -> ImageError:
     """The same error without its traceback, which would keep a decoded photo alive."""
     return type(error)(str(error), error.kind)
+
+
+def _begin(backend: Backend, source: Source) -> _BegunFile:
+    if backend.decodes_jpegs and source.file is not None and (jpeg := plain_jpeg(source.file)):
+        return _BegunFile(source.pictures, jpeg, _CHANNELS * math.prod(jpeg.size))
+    # Asking for a second picture lets a plain photo's reader finish and close its file.
+    first = [*itertools.islice(source.pictures, 2)]
+    return _BegunFile(itertools.chain(first, source.pictures), None, sum(map(pixel_bytes, first)))
+
+
+def _map_ahead(
+    function: Callable[[Source], _BegunFile], sources: Iterable[Source], pool: Executor, ahead: int
+) -> Iterator[_BegunFile]:
+    begun: deque[Future[_BegunFile]] = deque()
+    for source in sources:
+        if source.file is None and not begun:
+            # Its pixels are at hand, so another thread would only add delay.
+            yield function(source)
+            continue
+        begun.append(pool.submit(function, source))
+        if len(begun) > ahead:
+            yield begun.popleft().result()
+    while begun:
+        yield begun.popleft().result()

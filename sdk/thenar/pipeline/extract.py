@@ -9,7 +9,7 @@ from thenar.errors import ImageError, NoHandError
 from thenar.geometry.regions import Box, Floats, Side, Surface
 from thenar.model.bundle import Bundle
 from thenar.pipeline.align import Aligned, Placement, align, align_cropped_palm
-from thenar.pipeline.decode import decode, detached, in_batches
+from thenar.pipeline.decode import decode, detached, in_batches, pixel_bytes
 from thenar.pipeline.detect import detect
 from thenar.pipeline.embed import embed, make_templates
 from thenar.pipeline.keypoints import Located, Refused, confirm_keypoints, find_keypoints
@@ -65,7 +65,7 @@ class Extractor:
                     except ImageError as error:
                         extractions[number] = replace(extractions[number], error=detached(error))
 
-        for batch in in_batches(sharper_photos(), lambda item: item[1], self.backend):
+        for batch in in_batches(sharper_photos(), lambda item: pixel_bytes(item[1]), self.backend):
             numbers, sharper = zip(*batch, strict=True)
             second = self.run_stages(sharper, [located[number] for number in numbers])
             for number, extraction in zip(numbers, second.extractions, strict=True):

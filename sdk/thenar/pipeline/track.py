@@ -11,7 +11,7 @@ from thenar.backends import Picture
 from thenar.errors import ArgumentError
 from thenar.matching.scoring import score_matrix
 from thenar.media.video import SAMPLES_PER_SECOND, VideoReader
-from thenar.pipeline.decode import in_batches, placed
+from thenar.pipeline.decode import in_batches, pixel_bytes
 from thenar.pipeline.extract import Extractor
 from thenar.pipeline.results import Extraction, UnusableHand
 from thenar.template.value import Template
@@ -111,8 +111,8 @@ def follow(extractor: Extractor, path: str | os.PathLike[str], per_second: float
     if not (isinstance(per_second, Real) and 0 < per_second < math.inf):
         raise ArgumentError(f"per_second must be a number above zero, not {per_second!r}")
     reader, tracker = VideoReader(path), Tracker(float(per_second))
-    frames = (placed(frame, seconds) for seconds, frame in reader.frames(float(per_second)))
-    for batch in in_batches(frames, lambda frame: frame, extractor.backend):
+    frames = (frame for _, frame in reader.frames(float(per_second)))
+    for batch in in_batches(frames, pixel_bytes, extractor.backend):
         for frame, extraction in zip(batch, extractor.extract(batch), strict=True):
             tracker.add(frame, extraction)
     return Video(tracker.tracks, reader.seconds, reader.problem, tracker.unusable)

@@ -1,5 +1,6 @@
 """A GPU back end: lends its workspaces to threads, and checks itself before it answers."""
 
+import logging
 import os
 import queue
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from dataclasses import replace
 from thenar.backends import EXPOSURE, Picture, Tensors, final_tensors
 from thenar.backends.nvidia.driver import Gpu
 from thenar.backends.nvidia.frames import FrameTaker
+from thenar.backends.nvidia.jpegs import JpegDecoder
 from thenar.backends.nvidia.programs import CropJob
 from thenar.backends.nvidia.runtime import Runtime, Setup, verify
 from thenar.backends.nvidia.workspace import Workspace
@@ -16,6 +18,7 @@ from thenar.backends.reference import Reference, require
 from thenar.errors import BackendError, ThenarError
 from thenar.geometry.views import Views
 from thenar.media.photo import ImageSource
+from thenar.media.plain_jpeg import PlainJpeg, plain_jpeg
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
 # While one computes, the other copies.
@@ -31,6 +34,7 @@ _MEMORY_SHARE_OF_PIXELS = 1 / 64
 # and this many crops for keypoints.
 _CAPTURED_SEARCHES = ((128, 128), (176, 128), (240, 128), (576, 336))
 _CAPTURED_KEYPOINT_CROPS = 4
+_log = logging.getLogger("thenar")
 
 
 class GpuBackend:
@@ -59,12 +63,22 @@ class GpuBackend:
                 self._capture_and_verify(workspace)
                 self._idle.put(workspace)
         self.details = f"{opened.details}, on GPU {gpu.number} ({gpu.name})"
+        self._jpeg_decoder = self._verified_jpeg_decoder()
+        self.decodes_jpegs = self._jpeg_decoder is not None
+        if self._jpeg_decoder:
+            self.details += f", decoding with {self._jpeg_decoder.details}"
 
     def adopt(self, image: ImageSource, hand_span: float | None, *, keep: bool) -> Picture | None:
         if not hasattr(image, "__cuda_array_interface__"):
             return None
         with self._on_gpu():
             return self._frames.take(image, hand_span, keep=keep)
+
+    def decode_jpegs(self, jpegs: Sequence[PlainJpeg]) -> Sequence[Picture | None]:
+        if self._jpeg_decoder is None:
+            return [None] * len(jpegs)
+        with self._on_gpu():
+            return self._jpeg_decoder.decode(jpegs)
 
     @contextmanager
     def hold(self, photos: Sequence[Picture]) -> Iterator[Workspace]:
@@ -123,6 +137,27 @@ class GpuBackend:
         }
         require("the aligner's crop", described, expected, _CROP_TOLERANCE)
         workspace.release()
+
+    def _verified_jpeg_decoder(self) -> JpegDecoder | None:
+        """None unless nvImageCodec is installed and decodes the reference as the CPU does."""
+        reference = self._setup.reference
+        jpeg = plain_jpeg(reference.arrays["photo"].tobytes())
+        try:
+            with self._on_gpu():
+                decoder = JpegDecoder(self._setup.gpu)
+                (frame,) = decoder.decode([jpeg]) if jpeg else [None]
+            if frame is None:
+                raise BackendError("it refuses the reference photo")
+            views = Views.of([0], [reference.views(self._setup.bundle)["localizer"]])
+            with self.hold([frame]) as batch:
+                (actual,) = batch.run("localizer", [views], replicate=False)
+            require("its picture", actual, reference.outputs("localizer"), _CROP_TOLERANCE)
+        except ModuleNotFoundError:
+            return None
+        except BackendError as error:
+            _log.warning("decoding JPEGs on the CPU, and not with nvImageCodec: %s", error)
+            return None
+        return decoder
 
     def _example_given(self) -> Tensors:
         """A batch of one, of what the pipeline gives to `describe`."""

@@ -29,16 +29,21 @@ def call(name: str, *arguments: Any) -> Any:
     return results[0] if results else None
 
 
+def count_gpus() -> int:
+    """Raises UnavailableError if there is no driver, or it finds no GPU."""
+    try:
+        call("cuInit", 0)
+    except (RuntimeError, BackendError) as error:
+        reason = error if isinstance(error, BackendError) else "libcuda is missing"
+        raise UnavailableError(f"no NVIDIA GPU or driver ({reason})") from error
+    return call("cuDeviceGetCount")
+
+
 class Gpu:
     """Uses the device's primary context, as TensorRT, ONNX Runtime, PyTorch and CuPy all do."""
 
     def __init__(self, number: int) -> None:
-        try:
-            call("cuInit", 0)
-        except (RuntimeError, BackendError) as error:
-            reason = error if isinstance(error, BackendError) else "libcuda is missing"
-            raise UnavailableError(f"no NVIDIA GPU or driver ({reason})") from error
-        if number >= (count := call("cuDeviceGetCount")):
+        if number >= (count := count_gpus()):
             raise UnavailableError(f"there is no GPU {number}: the driver counts {count}")
         device, attribute = call("cuDeviceGet", number), cuda.CUdevice_attribute
         self.number, self.driver_version = number, call("cuDriverGetVersion")

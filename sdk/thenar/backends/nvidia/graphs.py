@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 from onnx.numpy_helper import from_array, to_array
 
-from thenar.backends.trunks import folded, trunk_nodes
+from thenar.backends.nvidia.folding import fold_constants_and_norms
+from thenar.backends.reference import gpu_precision
+from thenar.backends.trunks import trunk_nodes
 from thenar.geometry.regions import region_table, sampler_weights
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
@@ -21,7 +23,9 @@ _REGIONS = GRAPHS["aligner"][1]
 
 def derive(bundle: Bundle, name: str, precision: Precision, *, plugin: bool = False) -> bytes:
     """Inputs and outputs are the bundle's, except that regions are FP16 unless all is FP32."""
-    model = folded(bundle.graph(name, "fp32"))
+    model = onnx.load_from_string(bundle.graph(name, "fp32"))
+    fold_constants_and_norms(model)
+    precision = gpu_precision(bundle, name, precision)
     graph = model.graph
     del graph.value_info[:]
     domains = [entry for entry in model.opset_import if not entry.domain]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from thenar.backends import Tensors
 from thenar.backends.nvidia.driver import Array, Gpu, Work
 from thenar.backends.nvidia.kernels import Kernels
-from thenar.backends.reference import Reference, require, tolerance
+from thenar.backends.reference import Reference, gpu_precision, require, tolerance
 from thenar.errors import BackendError
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 
@@ -38,8 +38,8 @@ class SearchSize(NamedTuple):
 SEARCH_SIZES = (
     SearchSize(usual=(128, 128), largest=(256, 256), cost=1),
     SearchSize(usual=(1200, 912), largest=(1280, 1280), cost=32),
-    SearchSize(usual=(2048, 1360), largest=(12288, 4096), cost=4096),
-    SearchSize(usual=(1360, 2048), largest=(4096, 12288), cost=4096),
+    SearchSize(usual=(2048, 1360), largest=(10240, 5120), cost=4096),
+    SearchSize(usual=(1360, 2048), largest=(5120, 10240), cost=4096),
 )
 
 
@@ -111,4 +111,5 @@ def verify(
     work = runtime.bind(kernels, graph, inputs, outputs, lasting=True)
     work()
     actual = {name: stream.get(array) for name, array in outputs.items()}
-    require(f"the {graph}", actual, expected, tolerance(setup.bundle, graph, setup.precision))
+    precision = gpu_precision(setup.bundle, graph, setup.precision)
+    require(f"the {graph}", actual, expected, tolerance(setup.bundle, graph, precision))

@@ -8,7 +8,7 @@ import numpy as np
 from thenar.backends import Picture, Tensors
 from thenar.backends.nvidia.driver import Stream, Work
 from thenar.backends.nvidia.frames import GpuFrame
-from thenar.backends.nvidia.kernels import LEVELS, Kernels
+from thenar.backends.nvidia.kernels import LEVELS, THREADS, Kernels
 from thenar.backends.nvidia.memory import Arena
 from thenar.backends.nvidia.programs import PHOTO_RECORDS, VIEWS, CropJob, Machinery, Program
 from thenar.backends.nvidia.runtime import Runtime, Setup, search_size_for
@@ -30,8 +30,8 @@ _PHOTO_RECORD = np.dtype(
     align=True,
 )
 _BYTES_A_PYRAMID_PIXEL = 4
-# The pyramid's kernels share this many blocks among a batch, whatever the photos' sizes.
-_PYRAMID_BLOCKS = 8192
+# The pyramid's kernels share at most this many blocks among a batch.
+_MOST_PYRAMID_BLOCKS = 8192
 
 
 class Workspace:
@@ -85,7 +85,7 @@ class Workspace:
             self.stream.upload(sources, pinned)
         self._records = arena.on_host((len(photos),), _PHOTO_RECORD)
         self._records[:] = records
-        self._build_pyramids()
+        self._build_pyramids(max(pyramid_bytes) // _BYTES_A_PYRAMID_PIXEL)
 
     def release(self) -> None:
         """Lets go of the photos, once nothing reads them."""
@@ -144,12 +144,13 @@ class Workspace:
         numbers = np.concatenate([views.centres[:, None], views.axes], axis=1, dtype=np.float32)
         return given | {PHOTO_RECORDS: self._records.take(views.photos), VIEWS: numbers}
 
-    def _build_pyramids(self) -> None:
+    def _build_pyramids(self, most_pixels: int) -> None:
         count = len(self._records)
+        blocks = min(_MOST_PYRAMID_BLOCKS // count, most_pixels // THREADS)
         records = self._photo_arena.on_gpu((count,), _PHOTO_RECORD)
         self.stream.upload(records, self._records)
         for level in range(LEVELS):
-            grid = max(_PYRAMID_BLOCKS // (count * 4**level), 1), count
+            grid = max(blocks // 4**level, 1), count
             if level == 0:
                 work = self.kernels.launch("ingest", grid, records)
             else:

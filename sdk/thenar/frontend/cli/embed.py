@@ -1,8 +1,9 @@
-"""Find the palms in a photo or a video, and describe, draw or save them."""
+"""Find the hands in a photo or a video, and describe, draw or save them."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from thenar import Recognizer, SeveralHandsError, Template
 from thenar.frontend.cli.common import (
@@ -14,15 +15,25 @@ from thenar.frontend.cli.common import (
     print_table,
     print_warnings,
 )
-from thenar.frontend.inputs import subject
-from thenar.media.photo import load
-from thenar.media.video import VideoReader, is_video
-from thenar.pipeline.select import place_of
+from thenar.frontend.inputs import Hints, stored_template, subject
+from thenar.media.photo import load, name_of
+from thenar.media.pictures import load_pictures
+from thenar.media.video import is_video
+from thenar.pipeline.results import UnusableHand
+from thenar.pipeline.select import choose, place_of
 from thenar.report.drawing import annotated, sheet
 from thenar.report.plain import of_template
 from thenar.report.words import quality_text
 
 _MOST_FRAMES_DRAWN = 24
+
+
+class _Listing(NamedTuple):
+    hands: list[Template]
+    chosen: Template | SeveralHandsError
+    """What `embed` makes of them."""
+    unusable: list[UnusableHand]
+    problem: str | None
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,38 +46,57 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     with new_file(options.draw) as drawing, open_recognizer(options) as recognizer:
-        hands, problem, several = _hands(recognizer, options)
+        hands, chosen, unusable, problem = _listing(recognizer, options.photo, hints_of(options))
         if drawing:
             _draw(drawing, options, hands)
-    if options.out and several:
-        raise several
-    with new_file(options.out) as file:
-        if file:
-            file.write(hands[0].to_bytes())
-    print_warnings([problem] if problem else [])
+    if options.out:
+        if isinstance(chosen, SeveralHandsError):
+            raise chosen
+        with new_file(options.out) as file:
+            assert file
+            file.write(chosen.to_bytes())
+    warnings = [problem, *(warning for hand in hands for warning in hand.warnings)]
+    print_warnings(dict.fromkeys(filter(None, warnings)))
     if options.json:
-        found = {"hands": [*map(of_template, hands)], "problem": problem}
-        print_json(found if several else of_template(hands[0]) | found)
-    elif several:
+        found = {
+            "hands": [*map(of_template, hands)],
+            "unusable": [*map(asdict, unusable)],
+            "problem": problem,
+        }
+        print_json(of_template(chosen) | found if isinstance(chosen, Template) else found)
+        return
+    if len(hands) == 1:
+        print_table(_described(hands[0]))
+    else:
         rows = ([n, place_of(hand), quality_text(hand)] for n, hand in enumerate(hands))
         print_table([["hand", "side and box", "quality"], *rows])
-    else:
-        print_table(_described(hands[0]))
+    for hand in unusable:
+        print(f"not usable, at {' '.join(f'{length:.0f}' for length in hand.box)}: {hand.reason}")
 
 
-def _hands(
-    recognizer: Recognizer, options: Namespace
-) -> tuple[list[Template], str | None, SeveralHandsError | None]:
+def _listing(recognizer: Recognizer, path: Path, hints: Hints) -> _Listing:
+    if hints == Hints() and not is_video(path) and not stored_template(path):
+        # `embed` would pass over a back beside a palm, and the hands that cannot be used.
+        outcome = recognizer.outcome_of(path, primary_only=True)
+        if outcome.error:
+            raise outcome.error
+        try:
+            chosen: Template | SeveralHandsError = choose(outcome.templates, name_of(path), None)
+        except SeveralHandsError as error:
+            chosen = error
+        return _Listing(outcome.templates, chosen, outcome.unusable, None)
     problems: list[str] = []
     try:
-        one = subject(options.photo, lambda: recognizer, hints_of(options), warn=problems.append)
+        chosen = subject(path, lambda: recognizer, hints, warn=problems.append).template
+        hands = [chosen]
     except SeveralHandsError as error:
-        return error.hands, next(iter(problems), None), error
-    return [one.template], next(iter(problems), None), None
+        chosen, hands = error, error.hands
+    return _Listing(hands, chosen, [], problems[0] if problems else None)
 
 
 def _described(template: Template) -> dict[str, object]:
     return {
+        "surface": template.surface,
         "side": template.side or "not given",
         "box": " ".join(f"{length:.0f}" for length in template.box),
         **({} if template.timestamp is None else {"time": f"{template.timestamp:.2f} s"}),
@@ -81,7 +111,7 @@ def _draw(file: IO[bytes], options: Namespace, hands: list[Template]) -> None:
     first = options.hand or 0
     if is_video(options.photo):
         hands = hands[:_MOST_FRAMES_DRAWN]
-        frames = VideoReader(options.photo).frames_at([hand.timestamp or 0 for hand in hands])
+        frames = load_pictures(options.photo, [(hand.picture, hand.timestamp) for hand in hands])
         picture = sheet([annotated(frames[n], [hand], first + n) for n, hand in enumerate(hands)])
     else:
         picture = annotated(load(options.photo), hands, first)
