@@ -161,8 +161,10 @@ class _FileResults:
         self._refusal: str | None = None
         self._error: ImageError | None = None
         self._tracker: Tracker | None = None
+        self._pictures = 0
 
     def add(self, picture: Picture, extraction: Extraction) -> None:
+        self._pictures += 1
         if picture.clip is None:
             self._templates += extraction.templates
             self._unusable += extraction.unusable
@@ -187,4 +189,4 @@ class _FileResults:
         error: ThenarError | None = self._error
         if not error and not templates:
             error = no_usable_hand(source, unusable[0].reason if unusable else self._refusal)
-        return Outcome(source, templates, error, unusable, tuple(self._warnings))
+        return Outcome(source, templates, error, unusable, tuple(self._warnings), self._pictures)

@@ -51,6 +51,8 @@ class Outcome:
     """Hands that were seen but cannot be compared, such as a fist."""
     warnings: tuple[str, ...] = ()
     """What was odd about the file, such as a cut-off end."""
+    pictures: int = 0
+    """How many of its pages or frames were decoded and searched."""
 
 
 def no_usable_hand(image: ImageSource, reason: str | None) -> NoHandError:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from thenar.backends import EXPOSURE, Picture, Tensors, final_tensors
+from thenar.backends.nvidia.batches import batch_limits
 from thenar.backends.nvidia.driver import Gpu
 from thenar.backends.nvidia.frames import FrameTaker
 from thenar.backends.nvidia.jpegs import JpegDecoder
@@ -25,11 +26,6 @@ from thenar.model.bundle import GRAPHS, Bundle, Precision
 _WORKSPACES = 2
 # Versions of OpenCV round a crop's pixels differently, and fine features show it.
 _CROP_TOLERANCE = 0.2
-_GIB = 1 << 30
-# The least memory of a GPU, and its batch.
-_BATCH_BY_MEMORY = ((24 * _GIB, 512), (12 * _GIB, 256), (0, 64))
-# A batch's pixels lie on the GPU three times over, in each workspace. On Jetson, so do the host's.
-_MEMORY_SHARE_OF_PIXELS = 1 / 64
 # Kept as CUDA graphs, for one photo at a time: the searches of a square, a 4:3 and a 16:9 camera,
 # and this many crops for keypoints.
 _CAPTURED_SEARCHES = ((128, 128), (176, 128), (240, 128), (576, 336))
@@ -47,8 +43,7 @@ class GpuBackend:
         runtime: Callable[[Setup], Runtime],
     ) -> None:
         self.name, self.precision = name, precision
-        self.batch = next(batch for least, batch in _BATCH_BY_MEMORY if gpu.memory_bytes >= least)
-        self.batch_bytes = int(gpu.memory_bytes * _MEMORY_SHARE_OF_PIXELS)
+        self.batch, self.batch_bytes = batch_limits(gpu.memory_bytes)
         self._setup = Setup(gpu, bundle, precision, Reference.of(bundle), self.batch)
         self._process = os.getpid()
         # Last in, first out: a caller with one thread makes only one of them grow.
