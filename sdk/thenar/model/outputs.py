@@ -40,3 +40,18 @@ class Verdict(NamedTuple):
     """The share of the palm that something covers."""
     thumb_on_left: float | None = None
     """A probability. It is None from a localizer that places no keypoints on backs."""
+
+    @property
+    def placed_back(self) -> float:
+        """The probability of a back with its thumb on the right, as its keypoints need."""
+        return 0.0 if self.thumb_on_left is None else self.back * (1 - self.thumb_on_left)
+
+    @property
+    def placed(self) -> float:
+        """The probability that the keypoints outline an open hand, of either surface."""
+        return self.right_palm + self.placed_back
+
+    @property
+    def mirrored(self) -> float:
+        """The probability that they would, in the crop's mirror image."""
+        return self.left_palm + self.back * (self.thumb_on_left or 0.0)

@@ -12,20 +12,16 @@ from thenar.backends import PhotoBatch, Picture
 from thenar.errors import NoHandError
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import Box, Floats, Side, Surface
-from thenar.geometry.views import Views, frames_around
+from thenar.geometry.views import frames_around
 from thenar.media.photo import HAND_PIXELS
-from thenar.model.outputs import Seen
+from thenar.model.outputs import Seen, Verdict
 from thenar.pipeline.detect import Candidate
+from thenar.pipeline.poses import POSSIBLE, SURE, Pose, localize, settle
 from thenar.pipeline.results import NO_HAND
 
-_MOST_PASSES = 3
-# Keypoints have settled when their frame moves by less than this share of its radius.
-_SETTLED_SHARE = 0.15
-# Probabilities of a palm.
-_SURE = 0.85
-_WORTH_DECODING = 0.5
-_POSSIBLE = 0.2
-_HOPELESS = 0.08
+_WORTH_DECODING = 0.5  # the probability of an open hand, at fewer pixels than the photo has
+# Every real back in training has its fingers together, so the localizer doubts spread ones.
+_BACK_ODDS_FACTOR = 10.0
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 1.8
 # Two hands' centres are at least this share of the larger one's radius apart.
@@ -33,10 +29,8 @@ _APART_SHARE = 0.55
 # A photo's search ends when so many candidates in a row, each below these log-odds, were no hand.
 _MOST_MISSES = 6
 _LIKELY_PRESENCE = 0.7
-_UNUSABLE_CLASSES = {
-    Seen.BACK: "it shows the back of a hand, not a palm",
-    Seen.FIST: "it shows a fist, not an open hand",
-}
+_FIST = "it shows a fist, not an open hand"
+_BACK = "it shows the back of a hand, and this model describes only palms"
 _UNSURE = "it is not clearly an open hand"
 
 
@@ -70,16 +64,6 @@ class Located(NamedTuple):
     """Why the likeliest candidate that is no usable hand is none."""
 
 
-class _Pose(NamedTuple):
-    """The network's answer for one crop."""
-
-    keypoints: Floats
-    frame: Frame
-    """Around the keypoints."""
-    seen: list[float]
-    """The probability of each `Seen`, and then the covered share if the network gives one."""
-
-
 def find_keypoints(
     batch: PhotoBatch,
     candidates: Sequence[Sequence[Candidate]],
@@ -93,9 +77,12 @@ def find_keypoints(
         candidates: Each photo's, likeliest first.
         side: What the caller says that the hands are.
         known: Each photo's hands from an earlier pass, which are not found again.
+
+    Returns:
+        What each photo shows.
     """
     queues = [
-        _CandidateQueue(number, photo, candidates[number], known[number] if known else ())
+        _CandidateQueue(number, photo, candidates[number], known[number] if known else (), side)
         for number, photo in enumerate(batch.photos)
     ]
     waiting = queues
@@ -103,8 +90,8 @@ def find_keypoints(
         # Spare room in the batch goes to later candidates, in case they turn out to be needed.
         share = max(batch.capacity // len(waiting), 1)
         taken = [(queue, candidate) for queue in waiting for candidate in queue.take(share)]
-        frames = [_on_side(candidate.frame, side) for _, candidate in taken]
-        poses = _settle(batch, [queue.number for queue, _ in taken], frames)
+        frames = [candidate.frame for _, candidate in taken]
+        poses = settle(batch, [queue.number for queue, _ in taken], frames)
         for (queue, candidate), pose in zip(taken, poses, strict=True):
             queue.record(candidate, pose)
     return [queue.located() for queue in queues]
@@ -117,12 +104,14 @@ def confirm_keypoints(batch: PhotoBatch, keypoints: Floats, surface: Surface | N
         NoHandError: They outline no hand, or not the surface that was asked for.
     """
     (frame,) = frames_around(keypoints[None])
-    (pose,) = _localize(batch, [0], [frame])
-    if pose.seen[Seen.RIGHT_PALM] < _POSSIBLE:
-        raise NoHandError(f"at these keypoints, {_reason(pose)}")
-    if surface == "back":
-        raise NoHandError("at these keypoints, it shows a palm")
-    return Hand(0, keypoints, frame, "palm", _cover(pose))
+    (pose,) = localize(batch, [0], [frame])
+    verdict = pose.verdict
+    if verdict.placed < POSSIBLE:
+        raise NoHandError(f"at these keypoints, {_reason(verdict)}")
+    shown, back = _surface(pose, None), _back_share(verdict)
+    if surface not in (None, shown) and max(back, 1 - back) >= SURE:
+        raise NoHandError(f"at these keypoints, it shows a {shown}")
+    return Hand(0, keypoints, frame, surface or shown, verdict.cover)
 
 
 def box_around(points: Floats, photo_size: tuple[int, int]) -> Box:
@@ -136,10 +125,16 @@ class _CandidateQueue:
     """One photo's candidates. The result is the same however many are taken at once."""
 
     def __init__(
-        self, number: int, photo: Picture, candidates: Sequence[Candidate], known: Sequence[Hand]
+        self,
+        number: int,
+        photo: Picture,
+        candidates: Sequence[Candidate],
+        known: Sequence[Hand],
+        side: Side | None,
     ) -> None:
         self.number = number
         self._photo = photo
+        self._side = side
         self._waiting = deque(candidates)
         self._hands = list(known)
         self._known_count = len(known)
@@ -159,19 +154,20 @@ class _CandidateQueue:
             taken.append(self._waiting.popleft())
         return taken
 
-    def record(self, candidate: Candidate, pose: _Pose) -> None:
+    def record(self, candidate: Candidate, pose: Pose) -> None:
         if self._is_needless(candidate):
             return
-        palm = pose.seen[Seen.RIGHT_PALM]
+        placed = pose.verdict.placed
         if self._needs_more_pixels(candidate):
             # Decoding again costs as much as dozens of crops, so false alarms end here.
-            accepted = palm >= _WORTH_DECODING
+            accepted = placed >= _WORTH_DECODING
             if accepted:
                 self._small.append(candidate._replace(frame=pose.frame))
         else:
-            accepted = _is_sure(palm, candidate)
+            accepted = _is_sure(placed, candidate)
             if accepted and not any(_overlap(pose.frame, hand.frame) for hand in self._hands):
-                hand = Hand(self.number, pose.keypoints, pose.frame, "palm", _cover(pose))
+                surface = _surface(pose, self._side)
+                hand = Hand(self.number, pose.keypoints, pose.frame, surface, pose.verdict.cover)
                 self._hands.append(hand)
         if accepted:
             self._misses = 0
@@ -187,12 +183,12 @@ class _CandidateQueue:
         small = [candidate for candidate in self._small if not self._is_explained(candidate)]
         return Located(self._hands[self._known_count :], refused, small, self._refusal)
 
-    def _record_miss(self, candidate: Candidate, pose: _Pose) -> None:
-        self._refusal = self._refusal or _reason(pose)
+    def _record_miss(self, candidate: Candidate, pose: Pose) -> None:
+        self._refusal = self._refusal or _reason(pose.verdict)
         self._misses += candidate.presence < _LIKELY_PRESENCE
-        is_hand = any(_is_sure(pose.seen[kind], candidate) for kind in _UNUSABLE_CLASSES)
+        is_hand = _is_sure(_unusable(pose.verdict), candidate)
         if is_hand and not any(_overlap(candidate.frame, c.frame) for c, _ in self._unusable):
-            self._unusable.append((candidate, _reason(pose)))
+            self._unusable.append((candidate, _reason(pose.verdict)))
 
     def _needs_more_pixels(self, candidate: Candidate) -> bool:
         span = 2 * candidate.frame.radius
@@ -213,49 +209,23 @@ class _CandidateQueue:
         return False
 
 
-def _settle(batch: PhotoBatch, photos: Sequence[int], frames: Sequence[Frame]) -> list[_Pose]:
-    """Crops each frame again, in the next batch, for as long as its keypoints call for that."""
-    poses: dict[int, _Pose] = {}
-    unsettled = dict(enumerate(frames))
-    for _ in range(_MOST_PASSES):
-        found = _localize(batch, [photos[n] for n in unsettled], [*unsettled.values()])
-        poses.update(zip(unsettled, found, strict=True))
-        following = {n: _next_frame(frame, poses[n]) for n, frame in unsettled.items()}
-        unsettled = {n: frame for n, frame in following.items() if frame is not None}
-        if not unsettled:
-            break
-    return [*poses.values()]
+def _surface(pose: Pose, side: Side | None) -> Surface:
+    """Where the skin leaves it in doubt, the caller's side and the outline tell the surface."""
+    back = _back_share(pose.verdict)
+    if side and 1 - SURE < back < SURE:
+        return "palm" if pose.frame.mirrored == (side == "left") else "back"
+    return "back" if back > 0.5 else "palm"
 
 
-def _localize(batch: PhotoBatch, photos: Sequence[int], frames: Sequence[Frame]) -> list[_Pose]:
-    views = Views.of_frames(photos, frames, batch.bundle.shape("localizer", "crops")[0])
-    (outputs,) = batch.run("localizer", [views], replicate=False)
-    keypoints = views.to_photo(outputs["keypoints"])  # (crops, 42, 2)
-    return [*map(_Pose, keypoints, frames_around(keypoints), outputs["seen"].tolist())]
-
-
-def _next_frame(frame: Frame, pose: _Pose) -> Frame | None:
-    """A better crop than this one, or None if there is no reason to try another."""
-    right, left = pose.seen[Seen.RIGHT_PALM], pose.seen[Seen.LEFT_PALM]
-    if left > right:
-        return frame.flipped() if left >= _POSSIBLE else None
-    if right < _HOPELESS:
-        return None
-    moved = max(
-        math.dist(pose.frame.centre.tolist(), frame.centre.tolist()),
-        math.dist(pose.frame.up.tolist(), frame.up.tolist()),
-    )
-    is_settled = moved < _SETTLED_SHARE * frame.radius and not _POSSIBLE < right < _SURE
-    return None if is_settled else pose.frame
-
-
-def _on_side(frame: Frame, side: Side | None) -> Frame:
-    return frame.flipped() if side and frame.mirrored != (side == "left") else frame
+def _back_share(verdict: Verdict) -> float:
+    """The probability that an open hand shows its back."""
+    back = _BACK_ODDS_FACTOR * verdict.placed_back
+    return back / (back + verdict.right_palm)
 
 
 def _is_sure(probability: float, candidate: Candidate) -> bool:
     least_odds = math.exp(_LEAST_EVIDENCE - candidate.presence)
-    return probability >= _SURE and probability >= (1 - probability) * least_odds
+    return probability >= SURE and probability >= (1 - probability) * least_odds
 
 
 def _overlap(a: Frame, b: Frame) -> bool:
@@ -268,10 +238,15 @@ def _outline(frame: Frame) -> Floats:
     return np.array([frame.centre - frame.radius, frame.centre + frame.radius], np.float32)
 
 
-def _cover(pose: _Pose) -> float:
-    return pose.seen[len(Seen)] if len(pose.seen) > len(Seen) else 0.0
+def _unusable(verdict: Verdict) -> float:
+    """The probability of a hand that this model cannot describe."""
+    return max(verdict.fist, verdict.back if verdict.thumb_on_left is None else 0.0)
 
 
-def _reason(pose: _Pose) -> str:
-    likeliest = max(Seen, key=pose.seen.__getitem__)
-    return NO_HAND if likeliest == Seen.NOTHING else _UNUSABLE_CLASSES.get(likeliest, _UNSURE)
+def _reason(verdict: Verdict) -> str:
+    likeliest = max(verdict[: len(Seen)])
+    if likeliest == verdict.nothing:
+        return NO_HAND
+    if likeliest == _unusable(verdict):
+        return _FIST if likeliest == verdict.fist else _BACK
+    return _UNSURE
