@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     )
     from thenar.gallery.store import Gallery
     from thenar.indexing.running import Totals, index
+    from thenar.indexing.upgrading import KeptHand, UpgradeReport, upgrade
     from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio, Match
     from thenar.pipeline.results import Outcome, UnusableHand
     from thenar.pipeline.track import Track, Video
@@ -70,6 +71,7 @@ __all__ = [
     "Gallery",
     "GalleryError",
     "ImageError",
+    "KeptHand",
     "LabelError",
     "LikelihoodRatio",
     "Link",
@@ -88,6 +90,7 @@ __all__ = [
     "Totals",
     "Track",
     "UnusableHand",
+    "UpgradeReport",
     "Video",
     "calibrate",
     "embed",
@@ -100,6 +103,7 @@ __all__ = [
     "match",
     "score_matrix",
     "search_galleries",
+    "upgrade",
 ]
 # Imported on first use, since NumPy and OpenCV take most of a short program's time.
 _HOMES = {
@@ -113,6 +117,7 @@ _HOMES = {
     "Evaluation": "evaluation.measuring",
     "FalseMatchRate": "matching.scoring",
     "Gallery": "gallery.store",
+    "KeptHand": "indexing.upgrading",
     "LikelihoodRatio": "matching.scoring",
     "Link": "gallery.results",
     "Match": "matching.scoring",
@@ -124,6 +129,7 @@ _HOMES = {
     "Totals": "indexing.running",
     "Track": "pipeline.track",
     "UnusableHand": "pipeline.results",
+    "UpgradeReport": "indexing.upgrading",
     "Video": "pipeline.track",
     "calibrate": "evaluation.calibrate",
     "embed": "api",
@@ -136,6 +142,7 @@ _HOMES = {
     "match": "api",
     "score_matrix": "api",
     "search_galleries": "gallery.many",
+    "upgrade": "indexing.upgrading",
 }
 
 if not TYPE_CHECKING:

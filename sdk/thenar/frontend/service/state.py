@@ -8,8 +8,7 @@ from typing import Any
 from thenar.calibration.compare import Subject
 from thenar.calibration.scales import Calibration
 from thenar.errors import ArgumentError
-from thenar.frontend.inputs import Hints, subject
-from thenar.frontend.inputs import _check_against_stored as check_against_stored
+from thenar.frontend.inputs import Hints, check_against_stored, subject
 from thenar.frontend.service.jobs import Jobs
 from thenar.frontend.service.params import AnyImage, spec_of
 from thenar.frontend.service.roots import Roots
