@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import thenar
-from gpu_timings import Row, time_backend, time_sampler
+from gpu_timings import Row, time_backend, time_matcher, time_sampler
 from thenar.backends import choice
 from thenar.backends.nvidia.driver import Gpu
 from thenar.errors import UnavailableError
@@ -21,7 +21,9 @@ from thenar.evaluation.parity import agreement
 _ROOT = Path(__file__).parents[2]
 _TORCH = "thenar_export.runtime:TorchRuntime"
 # Together, with the timings, these stay within eight minutes.
-_SECONDS_TO_BUILD, _SECONDS_TO_SANITIZE, _SECONDS_FOR_ENGINES = 90, 45, 100
+_SECONDS_TO_BUILD = 90
+_SECONDS_TO_SANITIZE = 45
+_SECONDS_FOR_ENGINES = 100
 
 
 def main(batch: int = 256) -> int:
@@ -35,7 +37,8 @@ def main(batch: int = 256) -> int:
             "torch against the CPU": partial(compare, "torch"),
             "torch's speed": lambda: time_backend(Gpu(0), batch),
             "cuda against the CPU": partial(compare, "cuda"),
-            "tensorrt against the CPU": compare_tensorrt,
+            "tensorrt": partial(time_tensorrt, batch),
+            "the matcher's speed": lambda: _on_a_gpu(time_matcher),
         }
         rows = [row for name, step in steps.items() for row in attempt(name, step)]
     print("| Check | Result | Target | Outcome |\n|---|---|---|---|")
@@ -120,6 +123,17 @@ def compare_tensorrt() -> Iterator[Row]:
         raise UnavailableError(str(error)) from error
     said = _run(_SECONDS_FOR_ENGINES, *_verifying("tensorrt")).splitlines()[-1]
     yield Row("tensorrt against the CPU", said, "agrees", "passed")
+
+
+def time_tensorrt(batch: int) -> Iterator[Row]:
+    """Its check comes first, which builds the engines or runs out of time."""
+    yield from compare_tensorrt()
+    yield from time_backend(Gpu(0), batch, "tensorrt")
+
+
+def _on_a_gpu(step: Callable[[], Iterator[Row]]) -> Iterator[Row]:
+    Gpu(0)
+    return step()
 
 
 def _verifying(backend: str) -> list[str | Path]:

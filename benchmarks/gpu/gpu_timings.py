@@ -1,26 +1,37 @@
-"""Times the fused kernel and the `torch` back end, each beside its baseline in the same run."""
+"""Times the fused kernel, whole back ends and the matcher, beside baselines of the same run."""
 
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image, ImageOps
 
 import thenar
 from thenar.backends.nvidia.driver import Gpu, Stream
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.reference import Reference
 from thenar.geometry.regions import DIGIT_SIZE, DIGITS, PALM_SIZE
+from thenar.media.photo import ImageSource
 from thenar.model.bundle import Bundle
 from thenar_export.networks.aligner import Aligner
 from thenar_export.networks.graphs import AlignerGraph
 from thenar_export.networks.model import Model
 from thenar_export.recipe import Recipe, read_table
 
-DEVICE, ROUNDS, REPEATS = "cuda", 7, 20
+DEVICE = "cuda"
+ROUNDS = 7
+REPEATS = 20
+# How many a round takes.
+SMALL_PHOTOS = 4096
+LARGE_PHOTOS = 1024
+TEMPLATES = 128
+_SMALL_PIXELS = 224
 
 
 class Row(NamedTuple):
@@ -30,15 +41,17 @@ class Row(NamedTuple):
     outcome: str
 
 
-def seconds(job: Callable[[], object], wait: Callable[[], object] = lambda: None) -> float:
+def seconds(
+    job: Callable[[], object], wait: Callable[[], object] = lambda: None, repeats: int | None = None
+) -> float:
     """The median round, after one that warms up."""
-    times = []
+    times, repeats = [], repeats or REPEATS
     for _ in range(ROUNDS + 1):
         start = time.perf_counter()
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             job()
         wait()
-        times.append((time.perf_counter() - start) / REPEATS)
+        times.append((time.perf_counter() - start) / repeats)
     return statistics.median(times[1:])
 
 
@@ -77,19 +90,50 @@ def time_sampler(gpu: Gpu, batch: int) -> Iterator[Row]:
         )
 
 
-def time_backend(gpu: Gpu, batch: int) -> Iterator[Row]:
-    """From frames on the GPU to templates."""
+def time_backend(gpu: Gpu, batch: int, backend: str = "torch") -> Iterator[Row]:
+    """From a frame on the GPU, and from a file, to a template."""
     paper = {count: _time_paper(count) / count for count in (1, batch)}
+    hand = Image.fromarray(Reference.of(Bundle.open()).photo.pixels)
+    small, wall = hand.resize((_SMALL_PIXELS, _SMALL_PIXELS)), hand.getpixel((0, 0))
     with gpu.current():
-        pixels = Reference.of(Bundle.open()).photo.pixels
-        frame = Stream(gpu).put(np.ascontiguousarray(pixels[::2, ::2]))
-    with thenar.Recognizer(backend="torch") as recognizer:
+        frame = Stream(gpu).put(np.asarray(small))
+    with thenar.Recognizer(backend=backend) as recognizer, TemporaryDirectory() as folder:
         one = seconds(partial(recognizer.embed, frame))
-        many = seconds(lambda: [*recognizer.embed_many([frame] * batch)]) / batch
-    said = f"{paper[batch] / many:.2f} x ({many * 1e3:.3f} ms a hand)"
-    yield _goal("torch: embed_many", said, "10 x the paper, eager FP32", paper[batch] / many >= 10)
-    said = f"{one * 1e3:.2f} ms ({paper[1] / one:.1f} x the paper)"
-    yield _goal("torch: embed", said, "under 1 ms", one < 1e-3)
+        said = f"{one * 1e3:.2f} ms ({paper[1] / one:.1f} x the paper)"
+        yield _goal(f"{backend}: one frame", said, "under 1 ms", one < 1e-3)
+
+        small.save(small_file := Path(folder, "small.jpg"), quality=90)
+        ImageOps.pad(hand, (1920, 1080), color=wall).save(large_file := Path(folder, "1080p.jpg"))
+        frames, files, large_files = (
+            _photos_a_second(recognizer, source, count)
+            for source, count in (
+                (frame, SMALL_PHOTOS),
+                (small_file, SMALL_PHOTOS),
+                (large_file, LARGE_PHOTOS),
+            )
+        )
+    for name, rate in (("frames on the GPU", frames), ("small files", files)):
+        ratio = rate * paper[batch]
+        said = f"{ratio:.2f} x ({rate:,.0f} a second)"
+        yield _goal(f"{backend}: {name}", said, "10 x the paper, eager FP32", ratio >= 10)
+    said = f"{files:,.0f} a second; {recognizer.details}"
+    yield _goal(f"{backend}: small files", said, "10,000 a second on an H100", files >= 10_000)
+    yield Row(f"{backend}: 1080p files", f"{large_files:,.0f} a second", "", "measured")
+
+
+def time_matcher() -> Iterator[Row]:
+    """Whole calls of `score_matrix`, on one template: the work does not depend on the hand."""
+    templates = [thenar.embed(Reference.of(Bundle.open()).photo.pixels)] * TEMPLATES
+    rate = TEMPLATES**2 / seconds(partial(thenar.score_matrix, templates, templates), repeats=1)
+    said = f"{rate:,.0f} pairs a second"
+    yield _goal("score_matrix", said, "1,000,000 a second on an H100", rate >= 1e6)
+
+
+def _photos_a_second(recognizer: thenar.Recognizer, source: ImageSource, count: int) -> float:
+    def embed() -> None:
+        assert all(outcome.templates for outcome in recognizer.embed_many([source] * count))
+
+    return count / seconds(embed, repeats=1)
 
 
 @torch.inference_mode()

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from numpy.typing import ArrayLike
 
@@ -17,7 +16,7 @@ from thenar.media.video import SAMPLES_PER_SECOND
 from thenar.pipeline.hints import is_one_image
 from thenar.pipeline.results import Outcome
 from thenar.pipeline.track import Video
-from thenar.recognizer import Recognizer
+from thenar.recognizer import shared_recognizer
 from thenar.template.value import Template
 
 
@@ -143,13 +142,3 @@ def score_matrix(
 
 def _subject(item: Template | ImageSource) -> Subject:
     return Subject(item) if isinstance(item, Template) else Subject(embed(item), item)
-
-
-def shared_recognizer() -> Recognizer:
-    return _recognizer_of(os.getpid())
-
-
-@cache
-def _recognizer_of(process: int) -> Recognizer:
-    """A forked child needs its own, since it cannot use its parent's GPU."""
-    return Recognizer()

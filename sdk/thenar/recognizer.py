@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -209,6 +210,17 @@ class Recognizer:
         if (backend := self._backend) is None:
             raise ThenarError("this Recognizer is closed")
         return backend
+
+
+def shared_recognizer() -> Recognizer:
+    """The shipped model on the fastest back end: the default of whatever is given no Recognizer."""
+    return _recognizer_of(os.getpid())
+
+
+@cache
+def _recognizer_of(process: int) -> Recognizer:
+    """A forked child needs its own, since it cannot use its parent's GPU."""
+    return Recognizer()
 
 
 @contextmanager

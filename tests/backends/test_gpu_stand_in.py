@@ -277,11 +277,12 @@ def test_a_rehearsal_of_the_gpu_benchmarks(stand_in, monkeypatch):
     import gpu_checks
     import gpu_timings
 
-    for name, value in {"DEVICE": "cpu", "ROUNDS": 1, "REPEATS": 1}.items():
+    sizes = dict.fromkeys(["ROUNDS", "REPEATS", "SMALL_PHOTOS", "LARGE_PHOTOS", "TEMPLATES"], 1)
+    for name, value in (sizes | {"DEVICE": "cpu"}).items():
         monkeypatch.setattr(gpu_timings, name, value)
     # The stand-in knows only the addresses of frames that a test has put on it.
     monkeypatch.setattr("thenar.backends.nvidia.frames._check_place", lambda *_: None)
     gpu = gpu_checks.Gpu(0)
-    rows = [*gpu_timings.time_sampler(gpu, 3), *gpu_timings.time_backend(gpu, 3)]
-    rows += gpu_checks.compare("cuda")
-    assert len(rows) == 9 and [row.outcome for row in rows].count("passed") == 3
+    rows = [*gpu_timings.time_sampler(gpu, 3), *gpu_timings.time_backend(gpu, 1)]
+    rows += [*gpu_checks.compare("cuda"), *gpu_timings.time_matcher()]
+    assert len(rows) == 13 and [row.outcome for row in rows].count("passed") == 3

@@ -5,7 +5,6 @@ import pkgutil
 from typing import get_args
 
 from thenar.backends import Backend
-from thenar.backends.cpu import CpuBackend
 from thenar.errors import ArgumentError, BackendError, UnavailableError, check_choice
 from thenar.model.bundle import Bundle, Precision
 
@@ -16,6 +15,8 @@ PRECISIONS: dict[str, tuple[Precision, ...]] = {
     "cuda": ("fp16", "fp32"),
     "cpu": ("int8", "fp32"),
 }
+# Each is a `Backend` that needs no NVIDIA GPU, made from a bundle, a precision and threads.
+HOST_BACKENDS = {"cpu": "thenar.backends.cpu:CpuBackend"}
 # Each is a `Runtime`. The rest come from other packages' entry points, as `torch` does.
 RUNTIMES = {
     "tensorrt": "thenar.backends.nvidia.tensorrt:TensorRtRuntime",
@@ -27,15 +28,21 @@ _log = logging.getLogger("thenar")
 def open_backend(
     name: str, bundle: Bundle, precision: Precision | None, device: int | None, threads: int
 ) -> Backend:
+    """Opens the named back end or, for "auto", the first of `PRECISIONS` that works.
+
+    Raises:
+        ArgumentError: The name, precision and device do not go together.
+        BackendError: It cannot run here, or gives other answers than the reference.
+    """
     check_choice("backend", name, ("auto", *PRECISIONS))
     check_choice("precision", precision, (None, *PRECISIONS.get(name, get_args(Precision))))
     if name == "auto":
         return _fastest(bundle, precision, device, threads)
-    if name != "cpu":
+    if name not in HOST_BACKENDS:
         return _on_gpu(name, bundle, precision or PRECISIONS[name][0], device or 0)
     if device is not None:
-        raise ArgumentError("device picks a GPU, and the cpu back end uses none")
-    return CpuBackend(bundle, precision or PRECISIONS[name][0], threads)
+        raise ArgumentError(f"device picks a GPU, and the {name} back end uses none")
+    return pkgutil.resolve_name(HOST_BACKENDS[name])(bundle, precision or PRECISIONS[name][0], threads)
 
 
 def gpu_count() -> int:
@@ -54,7 +61,7 @@ def _fastest(
     problems = []
     for name, precisions in PRECISIONS.items():
         # Whoever names a GPU never gets the CPU.
-        if precision in (None, *precisions) and (name != "cpu" or device is None):
+        if precision in (None, *precisions) and (name not in HOST_BACKENDS or device is None):
             try:
                 backend = open_backend(name, bundle, precision, device, threads)
             except BackendError as error:

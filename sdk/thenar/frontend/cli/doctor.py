@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from thenar import BackendError, Recognizer, ThenarError, __version__
-from thenar.backends.choice import PRECISIONS
+from thenar.backends.choice import HOST_BACKENDS, PRECISIONS
 from thenar.backends.cpu import CpuBackend
 from thenar.backends.reference import Reference, require, tolerance
 from thenar.errors import UnavailableError
@@ -78,7 +78,7 @@ def _verify(options: Namespace) -> list[dict[str, Any]]:
 
     checks: list[dict[str, Any]] = []
     for name, precisions in PRECISIONS.items():
-        device = None if name == "cpu" else options.device
+        device = None if name in HOST_BACKENDS else options.device
         for precision in precisions:
             checks.append(check := {"backend": name, "precision": precision, "passed": False})
             try:

@@ -28,7 +28,7 @@ from thenar.report.words import quality_text
 _MOST_FRAMES_DRAWN = 24
 
 
-class _Listing(NamedTuple):
+class _HandList(NamedTuple):
     hands: list[Template]
     chosen: Template | SeveralHandsError
     """What `embed` makes of them."""
@@ -74,7 +74,7 @@ def run(options: Namespace) -> None:
         print(f"not usable, at {' '.join(f'{length:.0f}' for length in hand.box)}: {hand.reason}")
 
 
-def _listing(recognizer: Recognizer, path: Path, hints: Hints) -> _Listing:
+def _listing(recognizer: Recognizer, path: Path, hints: Hints) -> _HandList:
     if hints == Hints() and not is_video(path) and not stored_template(path):
         # `embed` would pass over a back beside a palm, and the hands that cannot be used.
         outcome = recognizer.outcome_of(path, primary_only=True)
@@ -84,14 +84,14 @@ def _listing(recognizer: Recognizer, path: Path, hints: Hints) -> _Listing:
             chosen: Template | SeveralHandsError = choose(outcome.templates, name_of(path), None)
         except SeveralHandsError as error:
             chosen = error
-        return _Listing(outcome.templates, chosen, outcome.unusable, None)
+        return _HandList(outcome.templates, chosen, outcome.unusable, None)
     problems: list[str] = []
     try:
         chosen = subject(path, lambda: recognizer, hints, warn=problems.append).template
         hands = [chosen]
     except SeveralHandsError as error:
         chosen, hands = error, error.hands
-    return _Listing(hands, chosen, [], problems[0] if problems else None)
+    return _HandList(hands, chosen, [], problems[0] if problems else None)
 
 
 def _described(template: Template) -> dict[str, object]:
