@@ -3,7 +3,7 @@
 import platform
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import Any
 
 from thenar import BackendError, Recognizer, ThenarError, __version__
@@ -14,7 +14,17 @@ from thenar.errors import UnavailableError
 from thenar.frontend.cli.common import open_recognizer, print_json, print_table
 from thenar.model.bundle import Bundle
 
-_LIBRARIES = ("numpy", "onnxruntime", "cv2", "PIL", "pillow_heif")
+_LIBRARIES = (
+    "numpy",
+    "onnxruntime",
+    "cv2",
+    "PIL",
+    "pi_heif",
+    "simplejpeg",
+    "rawpy",
+    "pypdfium2",
+    "py7zr",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,8 +56,8 @@ def run(options: Namespace) -> int:
 
 def _version(name: str) -> str:
     try:
-        return import_module(name).__version__
-    except (ImportError, AttributeError) as error:
+        return getattr(import_module(name), "__version__", None) or metadata.version(name)
+    except ImportError as error:
         raise ThenarError(f"{name} cannot be imported ({error}): install it again") from error
 
 
