@@ -1,6 +1,6 @@
 """How long a contact sheet takes to write and to open: python benchmarks/sheet.py [--hits N]
 
-The photos are the sharp evaluation set's, each saved again until there are enough files.
+The photos are the palms of eval/snapshots, each saved again until there are enough files.
 """
 
 import argparse
@@ -62,7 +62,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hits", type=int, default=1000)
     options = parser.parse_args()
-    photos = sorted(Path(os.environ["THENAR_DATA"], "eval", "sharp").glob("*.jpg"))
+    files = sorted(Path(os.environ["THENAR_DATA"], "eval", "snapshots").glob("*.jpg"))
+    photos = [
+        file
+        for file, outcome in zip(files, thenar.embed_many(files), strict=True)
+        if [template.surface for template in outcome.templates] == ["palm"]
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         time_opening(write_sheet(photos, options.hits, Path(scratch)))
 

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from thenar.geometry.regions import DIGITS, REGIONS, Floats, Pixels, Region, spline_weights
 from thenar.matching.explain import RegionComparison
@@ -18,20 +19,18 @@ from thenar.template.value import Template
 _AGREE = (0, 84, 200)
 _DIFFER = (255, 128, 0)
 _NEITHER = (248, 248, 248)
-_NOT_COMPARED = (70, 70, 70)
+_NOT_COMPARED = (130, 130, 130)
 
 # A crease is drawn from the first strength on, and in full colour from the second.
-_FAINTEST_CREASE = 0.25
-_FULL_CREASE = 0.6
-_CREASE_OPACITY = 0.85
-_NOT_COMPARED_OPACITY = 0.6
+_CREASE_STRENGTHS = (0.25, 0.6)
 # The skin under the colours is drawn pale, around this grey level.
-_PALE_GREY = 200
+_PALE_GREY = 228
 _HIGHLIGHT_PERCENTILE = 95
 _HIGHLIGHT_LEVEL = 225
 _MOST_GAIN = 4
 _EVERY_NTH = 8
-_MESH_LINES = 8
+# In the aligned region's pixels.
+_MESH_SPACING_PIXELS = 16
 _GAP_PER_HEIGHT = 0.02
 
 
@@ -97,16 +96,12 @@ def brightened(picture: Pixels) -> Pixels:
 
 def with_creases(picture: Pixels, layer: Layer) -> Pixels:
     """A `registered` picture, pale, with its agreeing and its differing creases in colour."""
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    pale = np.clip(grey - np.median(grey) + _PALE_GREY, 0, 255)
-    drawing = cv2.cvtColor(pale.astype(np.uint8), cv2.COLOR_GRAY2RGB)
-    size = grey.shape[::-1]
-    compared = cv2.resize(layer.compared.astype(np.float32), size)
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    usual = float(np.median(grey[::_EVERY_NTH, ::_EVERY_NTH]))
+    drawing = cv2.cvtColor(cv2.add(grey, _PALE_GREY - usual), cv2.COLOR_GRAY2RGB)
     for strength, colour in ((layer.differing, _DIFFER), (layer.agreeing, _AGREE)):
-        smooth = cv2.resize(strength.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
-        opacity = (smooth - _FAINTEST_CREASE) / (_FULL_CREASE - _FAINTEST_CREASE)
-        drawing = _tinted(drawing, colour, opacity.clip(0, 1) * compared * _CREASE_OPACITY)
-    return _tinted(drawing, _NOT_COMPARED, (1 - compared) * _NOT_COMPARED_OPACITY)
+        drawing = _tinted(drawing, colour, strength * layer.compared, _CREASE_STRENGTHS)
+    return _tinted(drawing, _NOT_COMPARED, ~layer.compared, (0, 1))
 
 
 def agreement_map(comparison: RegionComparison, height: int) -> Pixels:
@@ -118,11 +113,13 @@ def agreement_map(comparison: RegionComparison, height: int) -> Pixels:
     picture = cv2.resize(colours.astype(np.uint8), (_width_of(region, height), height))
 
     rows, columns = comparison.compared.shape
-    centres = np.dstack(np.meshgrid(np.arange(columns) + 0.5, np.arange(rows) + 0.5))
-    bend = comparison.points_b - comparison.points_a
-    mesh = (centres * height / rows + bend * height / region.size[0]).round().astype(np.int32)
-    every = max(rows // _MESH_LINES, 1)
-    lines = [*mesh[every // 2 :: every], *mesh.swapaxes(0, 1)[every // 2 :: every]]
+    zoom = height / region.size[0]
+    cell_size = np.divide(region.size[::-1], (columns, rows))
+    centres = (np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + 0.5) * cell_size
+    bent = centres + comparison.points_b - comparison.points_a
+    mesh = (bent * zoom).round().astype(np.int32)
+    across, down = np.maximum(_MESH_SPACING_PIXELS // cell_size, 1).astype(int)
+    lines = [*mesh[down // 2 :: down], *mesh.swapaxes(0, 1)[across // 2 :: across]]
     cv2.polylines(picture, [line.copy() for line in lines], False, (0, 0, 0), 1, cv2.LINE_AA)
     return np.asarray(picture, np.uint8)
 
@@ -133,7 +130,7 @@ def digits_in_a_row(pictures: Mapping[Region, Pixels]) -> Pixels | None:
     if not shapes:
         return None
     height = shapes[0][0]
-    blank = np.full(shapes[0], BLANK, np.uint8)
+    blank = np.asarray(Image.new("RGB", shapes[0][1::-1], BLANK))
     gap = np.full((height, round(_GAP_PER_HEIGHT * height), 3), 255, np.uint8)
     parts = []
     for digit in DIGITS:
@@ -156,7 +153,19 @@ def _extended(positions: NDArray[Any], border: int) -> Floats:
     return np.pad(positions.astype(np.float32), widths, mode="reflect", reflect_type="odd")
 
 
-def _tinted(picture: NDArray[Any], colour: tuple[int, int, int], opacity: NDArray[Any]) -> Pixels:
-    paint = np.full_like(picture, colour)
-    weight = opacity.astype(np.float32)
-    return np.asarray(cv2.blendLinear(paint, picture, weight, 1 - weight), np.uint8)
+def _tinted(
+    picture: NDArray[Any],
+    colour: tuple[int, int, int],
+    cells: NDArray[Any],
+    strengths: tuple[float, float],
+) -> Pixels:
+    """As if seen through glass whose colour begins at the first strength, full at the second.
+
+    `cells` is (rows, columns), from 0 to 1. The skin's own lines still show through.
+    """
+    levels = cv2.resize(
+        (cells * 255).astype(np.uint8), picture.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
+    ramps = [np.interp(np.linspace(0, 1, 256), strengths, (255, channel)) for channel in colour]
+    glass = cv2.LUT(cv2.merge([levels] * 3), np.dstack(ramps).astype(np.uint8))
+    return np.asarray(cv2.multiply(picture, glass, scale=1 / 255), np.uint8)

@@ -14,7 +14,7 @@ from thenar.report.originals import NOT_THE_SAME_FILE, Original, read_originals
 from thenar.report.words import hand_text, quality_text
 from thenar.template.value import Template
 
-_PICTURES_HELD = 32
+_PICTURES_HELD = 16
 # A hand is about this many times as long as its palm.
 _PALMS_PER_HAND = 2.5
 

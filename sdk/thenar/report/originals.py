@@ -4,7 +4,9 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 from thenar.calibration.compare import Subject
@@ -12,13 +14,17 @@ from thenar.errors import ImageError
 from thenar.gallery.results import StoredHand
 from thenar.media.photo import ImageSource
 from thenar.media.sources import fetch_sources
+from thenar.support.cpus import cpu_allowance
 from thenar.support.progress import Progress
 from thenar.template.value import Template
 
 Result = TypeVar("Result")
+# A file, and its hands' numbers in a list for each hash that it is expected to have.
+_Job = tuple[ImageSource | ImageError, list[list[int]]]
 
 NOT_THE_SAME_FILE = "it is not the file that the template was made from"
 _KEY_DIGITS = 16
+_FILES_PER_THREAD = 4
 _ONLY_A_TEMPLATE = "only its template was given"
 _NOT_ALLOWED = "its file is outside the folders that may be read"
 
@@ -79,7 +85,8 @@ def read_originals(
     Args:
         originals: The hands.
         read: Given a file and the numbers of its hands in `originals`, gives a result for each.
-            It must check the file's hash, and raise ImageError if the file will not do.
+            It must check the file's hash, and raise ImageError if the file will not do. It is
+            called from several threads.
         may_read: Asked before any path is touched.
 
     Returns:
@@ -87,32 +94,40 @@ def read_originals(
     """
     found: dict[int, Result] = {}
     problems: dict[int, ImageError] = {}
-    untried = {n: filter(may_read, original.paths) for n, original in enumerate(originals)}
+    untried: dict[int, Iterator[str]] = {
+        number: filter(may_read, original.paths) for number, original in enumerate(originals)
+    }
     progress = Progress("hands read again", len(originals))
 
-    def attempt(file: ImageSource | ImageError, numbers: list[int]) -> None:
-        try:
-            if isinstance(file, ImageError):
-                raise file
-            found.update(zip(numbers, read(file, numbers), strict=True))
-            progress.step(len(numbers))
-        except ImageError as error:
-            for number in numbers:
-                problems.setdefault(number, ImageError(str(error)))
+    def attempt(job: _Job) -> int:
+        file, groups = job
+        for numbers in groups:
+            try:
+                if isinstance(file, ImageError):
+                    raise ImageError(str(file))
+                found.update(zip(numbers, read(file, numbers), strict=True))
+            except ImageError as error:
+                for number in numbers:
+                    # A new error, since this one's traceback would keep the photo in memory.
+                    problems.setdefault(number, ImageError(str(error)))
+        return sum(number in found for numbers in groups for number in numbers)
 
-    for number, original in enumerate(originals):
-        if original.content is not None:
-            attempt(original.content, [number])
+    def attempt_all(jobs: Iterator[_Job]) -> None:
+        threads = cpu_allowance()
+        with ThreadPoolExecutor(threads, "thenar") as pool:
+            # A few at a time, since a container's members are held in memory.
+            while batch := list(islice(jobs, _FILES_PER_THREAD * threads)):
+                progress.step(sum(pool.map(attempt, batch)))
+
+    given = enumerate(original.content for original in originals)
+    attempt_all((content, [[number]]) for number, content in given if content is not None)
     while hands_at := _next_paths(untried, originals):
-        for path, file in fetch_sources(list(hands_at)):
-            for numbers in hands_at[path].values():
-                attempt(file, numbers)
+        attempt_all((file, [*hands_at[path].values()]) for path, file in fetch_sources(hands_at))
         untried = {number: paths for number, paths in untried.items() if number not in found}
 
     for number, original in enumerate(originals):
-        problems.setdefault(
-            number, ImageError(_NOT_ALLOWED if original.paths else _ONLY_A_TEMPLATE)
-        )
+        never_tried = _NOT_ALLOWED if original.paths else _ONLY_A_TEMPLATE
+        problems.setdefault(number, ImageError(never_tried))
     return [found.get(number, problems[number]) for number in range(len(originals))]
 
 

@@ -39,23 +39,24 @@ def sample(photo: Photo, positions: Floats) -> Pixels:
     Returns:
         (rows, columns, 3)
     """
-    held = positions / photo.reduction
     height, width = photo.pixels.shape[:2]
-    x, y = held[..., 0], held[..., 1]
+    x, y = (plane / photo.reduction for plane in cv2.split(positions))
     left = int(np.clip(x.min() - _KERNEL_REACH, 0, width - 1))
     top = int(np.clip(y.min() - _KERNEL_REACH, 0, height - 1))
     right = int(np.clip(x.max() + _KERNEL_REACH, left + 1, width))
     bottom = int(np.clip(y.max() + _KERNEL_REACH, top + 1, height))
-    part = Image.fromarray(photo.pixels[top:bottom, left:right])
+    part = photo.pixels[top:bottom, left:right]
 
-    middle_column = held[:, held.shape[1] // 2]
+    middle_column = positions[:, positions.shape[1] // 2] / photo.reduction
     step = np.linalg.norm(np.diff(middle_column, axis=0), axis=-1).mean()
     reduction = max(round(float(step)), 1)
+    if reduction > 1:
+        part = np.asarray(Image.fromarray(part).reduce(reduction))
     # OpenCV counts from the centre of the first pixel, and we from its corner.
     colours = cv2.remap(
-        np.asarray(part.reduce(reduction)),
-        ((x - left) / reduction - 0.5).astype(np.float32),
-        ((y - top) / reduction - 0.5).astype(np.float32),
+        part,
+        (x - left) / reduction - 0.5,
+        (y - top) / reduction - 0.5,
         cv2.INTER_CUBIC,
         borderMode=cv2.BORDER_REPLICATE,
     )
@@ -84,14 +85,14 @@ def hand_crop(photo: Photo, template: Template, size: int) -> Pixels:
     near_hand = np.zeros((size, size), np.uint8)
     cv2.fillConvexPoly(near_hand, outline, 1)
     cv2.polylines(near_hand, [outline], True, 1, thickness=round(1.7 * _MARGIN * size))
-    crop[near_hand == 0] = BLANK
-    return crop
+    blank = np.array(Image.new("RGB", (size, size), BLANK))
+    return np.asarray(cv2.copyTo(crop, near_hand, blank), np.uint8)
 
 
 def whole_picture(photo: Photo, size: int, template: Template | None = None) -> Pixels:
     """The photo at no more than `size` pixels a side, with a box around the template's hand."""
     image = Image.fromarray(photo.pixels)
-    image.thumbnail((size, size))
+    image.thumbnail((size, size), Image.Resampling.BOX)
     pixels = np.array(image)
     if template:
         x, y, width, height = (round(n * image.width / photo.size[0]) for n in template.box)

@@ -32,7 +32,7 @@ class Axis:
         return f"{100 * tick:g}%" if self.percent else f"{tick:g}"
 
 
-class Curve(NamedTuple):
+class PlottedLine(NamedTuple):
     name: str
     colour: str
     shares: list[tuple[float, float]]
@@ -42,7 +42,7 @@ class Curve(NamedTuple):
 class Plot(NamedTuple):
     x: Axis
     y: Axis
-    curves: list[Curve]
+    curves: list[PlottedLine]
 
 
 def plot(x: Axis, y: Axis, lines: Mapping[str, Points]) -> Plot:
@@ -50,5 +50,5 @@ def plot(x: Axis, y: Axis, lines: Mapping[str, Points]) -> Plot:
     curves = []
     for number, (name, points) in enumerate(lines.items()):
         shares = [(x.share(across), y.share(up)) for across, up in points]
-        curves.append(Curve(name, _COLOURS[number % len(_COLOURS)], shares))
+        curves.append(PlottedLine(name, _COLOURS[number % len(_COLOURS)], shares))
     return Plot(x, y, curves)
