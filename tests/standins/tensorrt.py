@@ -189,8 +189,10 @@ class IExecutionContext:
         pixels = at(self._addresses["crops"], shape, np.uint8).astype(np.float16)
         places = pixels.ctypes.data, self._addresses["keypoints"], weights.ctypes.data
         job = np.zeros((), _SAMPLING)
-        job["addresses"] = *places, self._addresses["palms"], self._addresses["digits"]
-        job["sizes"], job["scale"] = (*shape, self._shapes["keypoints"][1]), fields["scale"]
+        job["images"], job["keypoints"], job["weights"] = places
+        job["first"], job["others"] = self._addresses["palms"], self._addresses["digits"]
+        job["batch"], job["rows"], job["columns"], job["channels"] = shape
+        job["points"], job["scale"] = self._shapes["keypoints"][1], fields["scale"]
         job["regions"], job["region"][: len(table)] = len(table), table
         name = f"thenar_sample_float16_float{16 if fields['half'] else 32}".encode()
         _driver.kernels.launch(name, 36, 1, 256, (ctypes.c_void_p * 1)(job.ctypes.data))

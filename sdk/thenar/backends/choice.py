@@ -42,7 +42,9 @@ def open_backend(
         return _on_gpu(name, bundle, precision or PRECISIONS[name][0], device or 0)
     if device is not None:
         raise ArgumentError(f"device picks a GPU, and the {name} back end uses none")
-    return pkgutil.resolve_name(HOST_BACKENDS[name])(bundle, precision or PRECISIONS[name][0], threads)
+    return pkgutil.resolve_name(HOST_BACKENDS[name])(
+        bundle, precision or PRECISIONS[name][0], threads
+    )
 
 
 def gpu_count() -> int:

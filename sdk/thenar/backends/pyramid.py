@@ -14,7 +14,8 @@ from thenar.media.photo import Photo
 LONGEST_STEP = 1.6
 # OpenCV's threads spin for a millisecond after each job, and slow the networks that run next. So
 # pictures up to the first size are made in ways that do not wake them.
-_SMALL_PIXELS, _BAND_PIXELS = 256 * 256, 128 * 128
+_SMALL_PIXELS = 256 * 256
+_BAND_PIXELS = 128 * 128
 _BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 
 

@@ -1,13 +1,25 @@
 """How large a GPU's batches are."""
 
+from typing import NamedTuple
+
 _GIB = 1 << 30
-# The least memory of a GPU, and its batch.
-_BATCH_BY_MEMORY = ((24 * _GIB, 512), (12 * _GIB, 256), (0, 64))
-# A batch's pixels lie on the GPU three times over, in each workspace. On Jetson, so do the host's.
-_MEMORY_SHARE_OF_PIXELS = 1 / 64
+
+
+class _Tier(NamedTuple):
+    least_memory_bytes: int
+    photos: int
+    pixel_share: float
+    """Of the GPU's memory. Pixels lie there six times over and, on Jetson, so do the host's."""
+
+
+_TIERS = (
+    _Tier(least_memory_bytes=24 * _GIB, photos=512, pixel_share=1 / 32),
+    _Tier(least_memory_bytes=12 * _GIB, photos=256, pixel_share=1 / 64),
+    _Tier(least_memory_bytes=0, photos=64, pixel_share=1 / 64),
+)
 
 
 def batch_limits(memory_bytes: int) -> tuple[int, int]:
     """The most photos in a batch, and the most bytes of pixels, on a GPU with so much memory."""
-    photos = next(batch for least, batch in _BATCH_BY_MEMORY if memory_bytes >= least)
-    return photos, int(memory_bytes * _MEMORY_SHARE_OF_PIXELS)
+    tier = next(tier for tier in _TIERS if memory_bytes >= tier.least_memory_bytes)
+    return tier.photos, int(memory_bytes * tier.pixel_share)

@@ -23,6 +23,7 @@ CAPTURING = threading.RLock()
 
 
 def call(name: str, *arguments: Any) -> Any:
+    """One function of the driver. Gives its first result, and raises BackendError if it fails."""
     status, *results = getattr(cuda, name)(*arguments)
     if status != cuda.CUresult.CUDA_SUCCESS:
         raise BackendError(f"{name} failed with {status.name}")
@@ -115,6 +116,8 @@ class Array:
 
 
 class Stream:
+    """A queue of work for the GPU. It does not wait for the default stream."""
+
     def __init__(self, gpu: Gpu) -> None:
         handle = call("cuStreamCreate", cuda.CUstream_flags.CU_STREAM_NON_BLOCKING.value)
         self.gpu, self._stream = gpu, Resource(gpu, handle, "cuStreamDestroy")
@@ -137,7 +140,9 @@ class Stream:
         return array
 
     def get(self, array: Array) -> NDArray[Any]:
-        self.download(values := np.empty(array.shape, array.dtype), array)
+        """Its values, once the stream has finished."""
+        values = np.empty(array.shape, array.dtype)
+        self.download(values, array)
         self.wait()
         return values
 

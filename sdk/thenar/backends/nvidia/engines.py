@@ -14,12 +14,16 @@ from thenar.errors import BackendError
 Profile = dict[str, tuple[tuple[int, ...], ...]]
 """For each input, its least, usual and largest shape."""
 
-_DIGEST = hashlib.sha256().digest_size
+_DIGEST_BYTES = hashlib.sha256().digest_size
 _log = logging.getLogger("thenar.support.progress")
 
 
 def build(trt: Any, graph: bytes, profile: Profile) -> bytes:
-    """`trt` is the TensorRT module."""
+    """A serialised engine for an ONNX graph. `trt` is the TensorRT module.
+
+    Raises:
+        BackendError: TensorRT cannot parse or build it, or misreads its sampling.
+    """
     logger = logger_of(trt)
     builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
@@ -109,7 +113,7 @@ def read_cached(path: Path) -> bytes | None:
         content = path.read_bytes()
     except OSError:
         return None
-    digest, plan = content[:_DIGEST], content[_DIGEST:]
+    digest, plan = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
     return plan if hashlib.sha256(plan).digest() == digest else None
 
 
@@ -118,7 +122,8 @@ def write_cached(path: Path, plan: bytes) -> None:
         # A plan is code, so no one else may put one here.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            (whole := Path(scratch, path.name)).write_bytes(hashlib.sha256(plan).digest() + plan)
+            whole = Path(scratch, path.name)
+            whole.write_bytes(hashlib.sha256(plan).digest() + plan)
             whole.replace(path)
     except OSError as error:
         _log.warning("the engine will be built again next time (%s): set THENAR_CACHE", error)

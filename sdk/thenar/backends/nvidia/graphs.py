@@ -22,7 +22,17 @@ _REGIONS = GRAPHS["aligner"][1]
 
 
 def derive(bundle: Bundle, name: str, precision: Precision, *, plugin: bool = False) -> bytes:
-    """Inputs and outputs are the bundle's, except that regions are FP16 unless all is FP32."""
+    """One of the bundle's graphs, for TensorRT or onnxruntime-gpu.
+
+    Args:
+        bundle: The model.
+        name: The graph's.
+        precision: Of its trunks.
+        plugin: Whether the aligner is the plugin's one node.
+
+    Returns:
+        ONNX with the bundle's inputs and outputs, except that regions are FP16 unless all is FP32.
+    """
     model = onnx.load_from_string(bundle.graph(name, "fp32"))
     fold_constants_and_norms(model)
     precision = gpu_precision(bundle, name, precision)
@@ -99,8 +109,10 @@ def _halve_trunks(graph: onnx.GraphProto) -> None:
             elif name not in halved:
                 nodes.append(_cast(name, f"{name}.half", TensorProto.FLOAT16))
             halved.add(name)
-        halved.add(result := node.output[0])
-        node.input[:], node.output[0] = [f"{name}.half" for name in node.input], f"{result}.half"
+        result = node.output[0]
+        halved.add(result)
+        node.input[:] = [f"{name}.half" for name in node.input]
+        node.output[0] = f"{result}.half"
         nodes.append(node)
         if result in outside:
             nodes.append(_cast(f"{result}.half", result, TensorProto.FLOAT))
@@ -120,9 +132,11 @@ def _quantise_trunks(graph: onnx.GraphProto, for_cpu: onnx.GraphProto) -> None:
             scale = np.maximum(limit, 1e-8, dtype=np.float32) / np.float32(127)
             constants = {f"{name}.scale": scale, f"{name}.zero": np.zeros_like(scale, np.int8)}
             graph.initializer.extend(from_array(np.asarray(v), k) for k, v in constants.items())
-            for kind, a, b in (("Quantize", "", ".q"), ("Dequantize", ".q", ".dq")):
-                inputs = [name + a, *constants]
-                nodes.append(helper.make_node(f"{kind}Linear", inputs, [name + b], axis=0))
+            for operator, source, target in (
+                ("QuantizeLinear", name, f"{name}.q"),
+                ("DequantizeLinear", f"{name}.q", f"{name}.dq"),
+            ):
+                nodes.append(helper.make_node(operator, [source, *constants], [target], axis=0))
         return f"{name}.dq"
 
     for node in graph.node:
@@ -144,8 +158,12 @@ def _reaches(graph: onnx.GraphProto, for_cpu: onnx.GraphProto) -> dict[str, NDAr
     for node in for_cpu.node:
         if node.op_type == "QLinearConv":
             ours = nodes[node.name]
-            for name, at in ((ours.input[0], 1), (ours.output[0], 6)):
-                scale, zero = (to_array(stored[node.input[n]]) for n in (at, at + 1))
+            _, input_scale, input_zero, _, _, _, output_scale, output_zero, *_ = node.input
+            for name, scale_name, zero_name in (
+                (ours.input[0], input_scale, input_zero),
+                (ours.output[0], output_scale, output_zero),
+            ):
+                scale, zero = to_array(stored[scale_name]), to_array(stored[zero_name])
                 reach[name] = scale * max(int(zero), 255 - int(zero))
     return reach
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from cuda.bindings import nvrtc
+from numpy.typing import NDArray
 
 from thenar.backends.nvidia.driver import Array, Resource, Stream, Work, call
 from thenar.backends.pyramid import LONGEST_STEP
 from thenar.errors import BackendError
-from thenar.geometry.regions import KEYPOINTS, region_table, sampler_weights
+from thenar.geometry.regions import KEYPOINTS, REGIONS, region_table, sampler_weights
 
 LEVELS = 8
 CONSTANTS = {
@@ -26,8 +27,8 @@ _TILE_PIXELS = 1024
 _MOST_REGIONS = 8
 _SAMPLING = np.dtype(
     [
-        ("addresses", "u8", 5),
-        ("sizes", "i4", 5),
+        *((address, "u8") for address in ("images", "keypoints", "weights", "first", "others")),
+        *((length, "i4") for length in ("batch", "rows", "columns", "channels", "points")),
         ("channels_last", "i4"),
         ("scale", "f4"),
         ("regions", "i4"),
@@ -48,18 +49,15 @@ class Kernels:
         self._weights = stream.put(sampler_weights())
 
     def launch(self, name: str, grid: tuple[int, int], *arguments: Array | int | np.void) -> Work:
+        """The kernel `thenar_<name>` on a grid of blocks. A `np.void` is a struct's bytes."""
         function = call("cuModuleGetFunction", self._module.handle, f"thenar_{name}".encode())
-        values = [
-            np.array(a.address, np.uint64)
-            if isinstance(a, Array)
-            else np.array(a, np.int32 if isinstance(a, int) else None)
-            for a in arguments
-        ]
+        values = [_as_stored(argument) for argument in arguments]
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
-        launch = (function, *grid, 1, THREADS, 1, 1, 0, self.stream.handle, pointers.ctypes.data, 0)
+        blocks, threads, shared_bytes, no_extras = (*grid, 1), (THREADS, 1, 1), 0, 0
+        launch = (*blocks, *threads, shared_bytes, self.stream.handle, pointers.ctypes.data)
 
         def work(kept: object = (self, arguments, values, pointers)) -> None:
-            call("cuLaunchKernel", *launch)
+            call("cuLaunchKernel", function, *launch, no_extras)
 
         return work
 
@@ -71,21 +69,29 @@ class Kernels:
         channels_last: bool = False,
     ) -> Work:
         """The aligner in one launch. Bytes become 0 to 1; floats keep their range."""
-        crops, keypoints = inputs["crops"], inputs["keypoints"]
-        palms, digits = outputs["palms"], outputs["digits"]
+        crops, keypoints, palms = inputs["crops"], inputs["keypoints"], outputs["palms"]
         table = region_table()
         job: Any = np.zeros((), _SAMPLING)
-        job["addresses"] = [
-            array.address for array in (crops, keypoints, self._weights, palms, digits)
-        ]
-        job["sizes"], job["channels_last"] = (*crops.shape, keypoints.shape[1]), channels_last
+        job["images"] = crops.address
+        job["keypoints"] = keypoints.address
+        job["weights"] = self._weights.address
+        job["first"] = palms.address
+        job["others"] = outputs["digits"].address
+        job["batch"], job["rows"], job["columns"], job["channels"] = crops.shape
+        job["points"] = keypoints.shape[1]
+        job["channels_last"] = channels_last
         job["scale"] = 1 / 255 if crops.dtype == np.uint8 else 1
-        job["regions"], job["region"][: len(table)] = len(table), table
-        tiles = sum(
-            math.ceil(rows * columns / _TILE_PIXELS) for *_, rows, columns in table.tolist()
-        )
+        job["regions"] = len(table)
+        job["region"][: len(table)] = table
+        tiles = sum(math.ceil(math.prod(region.size) / _TILE_PIXELS) for region in REGIONS)
         grid = tiles, min(crops.shape[0], _MOST_BLOCKS_DOWN)
         return self.launch(f"sample_{crops.dtype}_{palms.dtype}", grid, job[()])
+
+
+def _as_stored(argument: Array | int | np.void) -> NDArray[Any]:
+    if isinstance(argument, Array):
+        return np.array(argument.address, np.uint64)
+    return np.array(argument, np.int32 if isinstance(argument, int) else None)
 
 
 @cache
@@ -100,11 +106,13 @@ def compiled(architecture: str) -> bytes:
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(str.encode, options)])
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            nvrtc.nvrtcGetProgramLog(
-                program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
-            )
+            _, log_bytes = nvrtc.nvrtcGetProgramLogSize(program)
+            log = b" " * log_bytes
+            nvrtc.nvrtcGetProgramLog(program, log)
             raise BackendError(f"the kernels do not compile for {architecture}: {log.decode()}")
-        nvrtc.nvrtcGetCUBIN(program, code := b" " * nvrtc.nvrtcGetCUBINSize(program)[1])
+        _, code_bytes = nvrtc.nvrtcGetCUBINSize(program)
+        code = b" " * code_bytes
+        nvrtc.nvrtcGetCUBIN(program, code)
         return code
     finally:
         nvrtc.nvrtcDestroyProgram(program)
