@@ -28,7 +28,7 @@ def is_one_image(given: object) -> bool:
     """Whether it is an image where a list was due. A stack of images is such a list."""
     if isinstance(given, str | os.PathLike | bytes | bytearray | memoryview | Image.Image):
         return True
-    shape = getattr(given, "shape", ())
+    shape: tuple[int, ...] = getattr(given, "shape", ())
     return len(shape) == 2 or (len(shape) == 3 and shape[-1] <= _MOST_CHANNELS)
 
 
