@@ -108,7 +108,7 @@ def clustered_text(clusters: Clusters) -> str:
 
 def cluster_text(cluster: Cluster) -> str:
     """A group's size, and the link that it can least be trusted for."""
-    files = {hand.template.source_sha256 or hand.id for hand in cluster}
+    files = {path for hand in cluster for path in Original.of(hand).paths}
     link = cluster.weakest_link
     return (
         f"{counted(len(cluster), 'hand')} in {counted(len(files), 'file')}. Its weakest link "

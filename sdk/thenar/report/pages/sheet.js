@@ -168,7 +168,7 @@ function move(steps) {
 }
 
 function cardsInARow() {
-  return viewer.open ? 1 : getComputedStyle(current.parentElement).gridTemplateColumns.split(" ").length;
+  return getComputedStyle(current.parentElement).gridTemplateColumns.split(" ").length;
 }
 
 function chooseView(button) {
@@ -197,6 +197,8 @@ function onKey(event) {
   } else if (event.target.matches("input, select, textarea")) {
     return;
   } else if (key === "enter" && event.target.matches("button, summary")) {
+    return;
+  } else if (viewer.open && (key === "arrowup" || key === "arrowdown")) {
     return;
   } else if (Object.hasOwn(MARK_KEYS, key)) {
     markCurrent(MARK_KEYS[key]);
