@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,16 +46,25 @@ class Candidate(NamedTuple):
 
 
 class _Search(NamedTuple):
-    """One run of the detector on part of a photo."""
+    """One scale at which a photo is searched."""
 
     view: View
-    least_presence: float
-    within: Box | None
-    """Only hands whose centres lie here count."""
-    pixel: float
-    """The side of one of the view's pixels, in the photo's pixels."""
-    largest_radius: float = math.inf
+    largest_radius: float
     """In the photo's pixels. A coarser search covers larger hands."""
+
+
+# A cell that survived non-maximum suppression. Lengths are in the photo's pixels.
+_PEAK = np.dtype(
+    [
+        ("photo", np.intp),
+        ("view", np.intp),  # Its place among the views of one size.
+        ("centre", np.float32, 2),
+        ("radius", float),
+        ("pixel", float),  # The side of one of its view's pixels.
+        ("cell", np.float32, Found.CHANNELS),
+    ]
+)
+_Peaks = NDArray[np.void]
 
 
 def detect(batch: PhotoBatch, box: Box | None) -> list[list[Candidate]]:
@@ -69,26 +77,12 @@ def detect(batch: PhotoBatch, box: Box | None) -> list[list[Candidate]]:
     Returns:
         Each photo's candidates, likeliest first. Several may be the same hand.
     """
-    searches = [
-        (number, search)
-        for number, photo in enumerate(batch.photos)
-        for search in _searches(photo.size, box)
-    ]
+    peaks = _search(batch, box)
+    is_small = 2 * peaks["radius"] < _CLOSE_UP_SPAN_PIXELS * peaks["pixel"]
     found: list[list[Candidate]] = [[] for _ in batch.photos]
-    close_ups = []
-    for (photo, search), peaks in zip(
-        searches, _run(batch, searches, _MOST_CANDIDATES_A_SEARCH), strict=True
-    ):
-        for peak in peaks:
-            radius = peak.frame.radius
-            if radius >= search.largest_radius:
-                continue
-            if 2 * radius < _CLOSE_UP_SPAN_PIXELS * search.pixel:
-                close_ups.append((photo, _close_up(peak.frame)))
-            elif peak.presence >= _LEAST_PRESENCE:
-                found[photo].append(peak)
-    for (photo, _), peaks in zip(close_ups, _run(batch, close_ups, most=1), strict=True):
-        found[photo] += peaks
+    _add_candidates(found, peaks[~is_small])
+    if is_small.any():
+        _add_candidates(found, _in_close_ups(batch, peaks[is_small]))
     return [sorted(candidates, key=lambda candidate: -candidate.presence) for candidates in found]
 
 
@@ -119,74 +113,93 @@ def _searches(photo_size: tuple[int, int], box: Box | None) -> tuple[_Search, ..
     searches, largest_radius = [], math.inf
     for view in views:
         pixel = float(2 * view.axes[0, 0] / view.size[0])
-        crowding = _CROWDING * math.log(math.prod(view.size) / FINDER_SIZE**2)
-        searches.append(_Search(view, _LEAST_FOR_CLOSE_UP + crowding, box, pixel, largest_radius))
+        searches.append(_Search(view, largest_radius))
         largest_radius = _PLAIN_SPAN_PIXELS * pixel / 2
     return tuple(searches)
 
 
-def _close_up(frame: Frame) -> _Search:
-    """A hand of a few pixels hardly shows which way it points. This also ends most false alarms."""
-    (x, y), radius = frame.centre.tolist(), frame.radius
-    half_side = radius * _CLOSE_UP_PIXELS / _CLOSE_UP_SPAN_PIXELS
-    axes = np.array([[half_side, 0], [0, half_side]])
-    view = View(frame.centre, axes, (_CLOSE_UP_PIXELS, _CLOSE_UP_PIXELS))
-    around = (x - radius, y - radius, 2 * radius, 2 * radius)
-    return _Search(view, _LEAST_PRESENCE, around, 2 * half_side / _CLOSE_UP_PIXELS)
-
-
-def _run(
-    batch: PhotoBatch, searches: Sequence[tuple[int, _Search]], most: int
-) -> list[list[Candidate]]:
-    """Up to `most` peaks for each search of a numbered photo."""
+def _search(batch: PhotoBatch, box: Box | None) -> _Peaks:
+    """The peaks of every photo at every scale."""
     by_size = defaultdict(list)
-    for number, (_, search) in enumerate(searches):
-        by_size[search.view.size].append(number)
-    groups = [
-        Views.of([searches[n][0] for n in numbers], [searches[n][1].view for n in numbers])
-        for numbers in by_size.values()
-    ]
+    for number, photo in enumerate(batch.photos):
+        for search in _searches(photo.size, box):
+            by_size[search.view.size].append((number, *search))
+    groups, radius_limits = [], []
+    for searches in by_size.values():
+        photos, crops, largest_radii = zip(*searches, strict=True)
+        groups.append(Views.of(photos, crops))
+        radius_limits.append(np.array(largest_radii))
     outputs = batch.run("finder", groups, replicate=True)
-    peaks: dict[int, list[Candidate]] = {}
-    for numbers, views, output in zip(by_size.values(), groups, outputs, strict=True):
-        found = _peaks(output["cells"], views, [searches[n][1] for n in numbers], most)
-        peaks.update(zip(numbers, found, strict=True))
-    return [peaks[number] for number in range(len(searches))]
+    found = []
+    for views, limits, output in zip(groups, radius_limits, outputs, strict=True):
+        least = _LEAST_FOR_CLOSE_UP + _CROWDING * math.log(math.prod(views.size) / FINDER_SIZE**2)
+        boxes = None if box is None else np.tile(box, (len(views), 1))
+        peaks = _peaks(output["cells"], views, least, boxes, _MOST_CANDIDATES_A_SEARCH)
+        found.append(peaks[peaks["radius"] < limits[peaks["view"]]])
+    return np.concatenate(found) if len(found) > 1 else found[0]
 
 
-def _peaks(
-    cells: Floats, views: Views, searches: Sequence[_Search], most: int
-) -> list[list[Candidate]]:
-    """Each search's candidates, from `cells`: (searches, rows, columns, `Found.CHANNELS`)."""
-    least = np.array([search.least_presence for search in searches])
-    owners, rows, columns = np.nonzero(cells[..., Found.PRESENCE] >= least[:, None, None])
-    likely = cells[owners, rows, columns]  # (likely cells, channels)
-    cell_sides = np.array([FINDER_STRIDE * search.pixel for search in searches])[owners]
-    from_middle = np.array([columns - (cells.shape[2] - 1) / 2, rows - (cells.shape[1] - 1) / 2]).T
-    offsets = (from_middle + likely[:, Found.OFFSET]) * cell_sides[:, None]
-    centres = (views.centres[owners] + offsets).astype(np.float32)
-    radii = np.exp(likely[:, Found.LOG_RADIUS], dtype=float) * cell_sides
+def _in_close_ups(batch: PhotoBatch, small: _Peaks) -> _Peaks:
+    """A hand of a few pixels hardly shows which way it points. This also ends most false alarms."""
+    centres, radii = small["centre"], small["radius"][:, None]
+    axes = radii[..., None] * np.eye(2) * (_CLOSE_UP_PIXELS / _CLOSE_UP_SPAN_PIXELS)
+    views = Views(small["photo"].tolist(), centres, axes, (_CLOSE_UP_PIXELS, _CLOSE_UP_PIXELS))
+    (output,) = batch.run("finder", [views], replicate=True)
+    boxes = np.hstack([centres - radii, 2 * radii, 2 * radii])
+    return _peaks(output["cells"], views, _LEAST_PRESENCE, boxes, most=1)
 
-    order = np.lexsort((-likely[:, Found.PRESENCE], owners))
-    if searches[0].within is not None:
-        boxes = np.array([search.within for search in searches])[owners]
-        past_corner = centres - boxes[:, :2]
-        order = order[((past_corner >= 0) & (past_corner <= boxes[:, 2:])).all(axis=1)[order]]
-    kept = _suppress_non_maxima(order, owners, centres, radii, most)
 
-    peaks: list[list[Candidate]] = [[] for _ in searches]
-    for owner, cell, centre, radius in zip(
-        owners[kept].tolist(),
-        likely[kept].tolist(),
-        centres[kept],
-        radii[kept].tolist(),
+def _add_candidates(found: list[list[Candidate]], peaks: _Peaks) -> None:
+    for photo, centre, radius, cell in zip(
+        peaks["photo"].tolist(),
+        peaks["centre"],
+        peaks["radius"].tolist(),
+        peaks["cell"].tolist(),
         strict=True,
     ):
+        if cell[Found.PRESENCE] < _LEAST_PRESENCE:
+            continue
         (fingers_x, fingers_y), (thumb_x, thumb_y) = cell[Found.TO_FINGERS], cell[Found.TO_THUMB]
         stretch = radius / (math.hypot(fingers_x, fingers_y) + 1e-9)
         up = np.array([fingers_x * stretch, fingers_y * stretch])
         mirrored = fingers_x * thumb_y < fingers_y * thumb_x
-        peaks[owner].append(Candidate(Frame(centre, up, mirrored), cell[Found.PRESENCE]))
+        found[photo].append(Candidate(Frame(centre, up, mirrored), cell[Found.PRESENCE]))
+
+
+def _peaks(
+    cells: Floats, views: Views, least: float, boxes: NDArray[np.floating] | None, most: int
+) -> _Peaks:
+    """Up to `most` for each view.
+
+    Args:
+        cells: (views, rows, columns, `Found.CHANNELS`).
+        views: What the detector was shown.
+        least: The log-odds below which a cell is ignored.
+        boxes: (views, 4). Only hands whose centres lie in their view's box count.
+        most: The likeliest are kept.
+    """
+    owners, rows, columns = np.nonzero(cells[..., Found.PRESENCE] >= least)
+    likely = cells[owners, rows, columns]  # (likely cells, channels)
+    cell_sides = views.axes[owners, 0, 0] * (2 / cells.shape[2])
+    from_middle = np.array([columns - (cells.shape[2] - 1) / 2, rows - (cells.shape[1] - 1) / 2]).T
+    offsets = (from_middle + likely[:, Found.OFFSET]) * cell_sides[:, None]
+    centres = (views.centres[owners] + offsets).astype(np.float32, order="C")
+    radii = np.exp(likely[:, Found.LOG_RADIUS], dtype=float) * cell_sides
+
+    order = np.lexsort((-likely[:, Found.PRESENCE], owners))
+    if boxes is not None:
+        past_corner = centres - boxes[owners, :2]
+        is_within = ((past_corner >= 0) & (past_corner <= boxes[owners, 2:])).all(axis=1)
+        order = order[is_within[order]]
+    kept = np.array(_suppress_non_maxima(order, owners, centres, radii, most), np.intp)
+
+    peaks = np.empty(len(kept), _PEAK)
+    peaks["view"] = owners[kept]
+    peaks["photo"] = np.take(views.photos, peaks["view"])
+    peaks["centre"] = centres[kept]
+    peaks["radius"] = radii[kept]
+    peaks["pixel"] = cell_sides[kept] / FINDER_STRIDE
+    peaks["cell"] = likely[kept]
     return peaks
 
 

@@ -85,10 +85,12 @@ def find_keypoints(
         _CandidateQueue(number, photo, candidates[number], known[number] if known else (), side)
         for number, photo in enumerate(batch.photos)
     ]
-    waiting = queues
+    waiting, least_share = queues, 1
     while waiting := [queue for queue in waiting if queue.has_more()]:
         # Spare room in the batch goes to later candidates, in case they turn out to be needed.
-        share = max(batch.capacity // len(waiting), 1)
+        share = max(batch.capacity // len(waiting), least_share)
+        # Each round is a wait for a GPU, so photos that need a second one get through most at once.
+        least_share = min(batch.capacity, _MOST_MISSES)
         taken = [(queue, candidate) for queue in waiting for candidate in queue.take(share)]
         frames = [candidate.frame for _, candidate in taken]
         poses = settle(batch, [queue.number for queue, _ in taken], frames)
