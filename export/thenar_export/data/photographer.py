@@ -18,8 +18,7 @@ _FRAGMENT_SHARE = 0.03  # of views, which show too small a part of a hand to cou
 _FRAGMENT_RADII = (4.0, 8.0)  # of such a hand's frame, in half-widths of the view
 _BACKLIT_SHARE = 0.08  # of hands, which are far darker than what is behind them
 _SLANTED_SHARE = 0.25  # of hands, which are seen at twice the usual slant
-_CUT_SHARE = 0.2  # of views, in which the photo's edges cut into the hand
-_COVERED_SHARE = 0.24  # of the other views, in which something lies over the hand
+_COVERED_SHARE = 0.24  # of the views that are not cut, in which something lies over the hand
 _DEEPEST_CUT = 0.32  # as a share of the hand's box, from one side
 _HARD_NEGATIVES_KEPT = 96  # empty views that were nearly taken for a hand: faces and arms, mostly
 _HARD_NEGATIVES_SHOWN = 2  # in each batch
@@ -49,8 +48,8 @@ class Photographer:
         self._size, self._coarsest = size, coarsest
         self._hard_negatives: deque[Tensor] = deque(maxlen=_HARD_NEGATIVES_KEPT)
 
-    def take(self, at: Viewpoint, rng: Generator) -> Snapshots:
-        """One view for each viewpoint."""
+    def take(self, at: Viewpoint, cut_share: float, rng: Generator) -> Snapshots:
+        """One view for each viewpoint. In `cut_share` of them, the photo's edges cut the hand."""
         count = len(at.angle)
         hands = self._hands[rng.weighted(self._hands.weight, count)]
         fist, fragment = hands.seen == Seen.FIST, rng.chance(_FRAGMENT_SHARE, count)
@@ -59,7 +58,7 @@ class Photographer:
             centre=torch.where(fragment[:, None], rng.normal(1.6, count, 2), at.centre),
             radius=torch.where(fragment, rng.uniform(*_FRAGMENT_RADII, count), at.radius * closer),
         )
-        cut = rng.chance(_CUT_SHARE, count, 1, 1, 1) & ~fist.view(-1, 1, 1, 1)
+        cut = rng.chance(cut_share, count, 1, 1, 1) & ~fist.view(-1, 1, 1, 1)
         behind = scenery(self._backgrounds, count, self._size, 3, rng)
         view = stage(
             self._skin(hands, at.radius, rng),

@@ -23,11 +23,12 @@ from thenar_export.training.stage import TrainingStage, mixed_precision
 _CELLS = FINDER_SIZE // FINDER_STRIDE  # along a side of a view
 _HELD_SIZE = 144  # pixels a side, of the hands that views are made from
 _COARSEST = 0.7  # the least share of a view's pixels, along a side, that hold detail
-_RADII = (0.13, 1.6)  # of a hand's frame, in half-widths of the view
-_CLOSE_UP_RADII = (1.1, 3.0)
+_RADII = (0.125, 1.6)  # of a hand's frame, in half-widths of the view
+_CLOSE_UP_RADII = (0.9, 2.6)
 _CLOSE_UP_SHARE = 0.16  # of views
 _AT_EDGE_SHARE = 0.15  # of the other views, in which the hand's centre may lie at the very edge
-_BLACK_EDGE_SHARE = 0.3  # of the views of large hands, which reach past the photo's edge
+_BLACK_EDGE_SHARE = 0.4  # of the views of large hands, which reach past the photo's edge
+_CUT_SHARE = 0.65  # of those, in which that edge cuts well into the hand
 _LEAST_EDGED_RADIUS = 0.6
 _SCENE_BLUR = 0.6  # pixels, since views shrink the scenes
 # A view takes three times as long to make as to learn from, and is as good as new once turned.
@@ -106,7 +107,7 @@ class FinderTraining(TrainingStage):
     def _staged(self, count: int, rng: Generator) -> FinderExamples:
         """Simulated snapshots of one hand or none."""
         at = _viewpoints(count, rng)
-        views = self.photographer.take(at, rng)
+        views = self.photographer.take(at, _CUT_SHARE, rng)
         # Around a small hand, black edges would give its place away.
         edged = rng.chance(_BLACK_EDGE_SHARE, count) & (at.radius > _LEAST_EDGED_RADIUS)
         pictures = views.pictures * (views.in_photo | ~edged[:, None, None, None])

@@ -22,6 +22,7 @@ from thenar_export.training.stage import TrainingStage, mixed_precision
 _HELD_SIZE = 128  # pixels a side, of the hands that views are made from
 _COARSEST = 0.65  # the least share of a crop's pixels, along a side, that hold detail
 _MIRRORED_SHARE = 0.13  # of crops, in which the thumb is on the left
+_CUT_SHARE = 0.2  # of crops, in which the photo's edges cut into the hand
 _FAR_OFF_SHARE = 0.17  # of crops, in which the finder errs by far more than usual
 _BATCHES_KEPT = 48  # to be shown again; half of each batch is
 _PALM_EMPHASIS = 0.3  # the weight of the palm's keypoints again, beside that of all 42
@@ -74,7 +75,7 @@ class LocalizerTraining(TrainingStage):
     def _examples(self, count: int, rng: Generator) -> list[Tensor]:
         """Crops, keypoints, `Seen`, which are mirrored, and the palm's covered share."""
         at = self._viewpoints(count, rng)
-        views = self.photographer.take(at, rng)
+        views = self.photographer.take(at, _CUT_SHARE, rng)
         grid = self.palm_grid @ views.keypoints[:, PALM.points]
         cover = sample((views.covered & views.in_photo).float(), grid[:, None]).mean(dim=(1, 2, 3))
         return [views.pictures * views.in_photo, views.keypoints, views.seen, at.mirrored, cover]

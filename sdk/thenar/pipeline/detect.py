@@ -35,11 +35,17 @@ _CLOSE_UP_SPAN_PIXELS = 80
 _CLOSE_UP_PIXELS = 128
 # What spans this many pixels in one search is not taken from the finer ones.
 _PLAIN_SPAN_PIXELS = 48
+# A photo with nothing of these log-odds is searched from farther off too, for a hand that overflows
+# it. There, its short side spans this share of the view, and a hand's frame at least that side.
+_CLEAR_PRESENCE = 2.0
+_FAR_OFF_SHARE = 0.5
 # Non-maximum suppression clears this share of a candidate's radius around it.
 _SUPPRESSED_SHARE = 0.55
 
 
-class Candidate(NamedTuple):
+class Detection(NamedTuple):
+    """A candidate for a hand."""
+
     frame: Frame
     presence: float
     """The log-odds of a hand."""
@@ -67,8 +73,8 @@ _PEAK = np.dtype(
 _Peaks = NDArray[np.void]
 
 
-def detect(batch: PhotoBatch, box: Box | None) -> list[list[Candidate]]:
-    """Finds what may be hands, in two runs of the detector: every scale, and then close-ups.
+def detect(batch: PhotoBatch, box: Box | None) -> list[list[Detection]]:
+    """Finds what may be hands, at every scale, then in close-ups, and last from farther off.
 
     Args:
         batch: The photos.
@@ -79,10 +85,17 @@ def detect(batch: PhotoBatch, box: Box | None) -> list[list[Candidate]]:
     """
     peaks = _search(batch, box)
     is_small = 2 * peaks["radius"] < _CLOSE_UP_SPAN_PIXELS * peaks["pixel"]
-    found: list[list[Candidate]] = [[] for _ in batch.photos]
+    found: list[list[Detection]] = [[] for _ in batch.photos]
     _add_candidates(found, peaks[~is_small])
     if is_small.any():
         _add_candidates(found, _in_close_ups(batch, peaks[is_small]))
+    unclear = [
+        number
+        for number, candidates in enumerate(found)
+        if not any(candidate.presence >= _CLEAR_PRESENCE for candidate in candidates)
+    ]
+    if unclear:
+        _add_candidates(found, _from_farther_off(batch, unclear, box))
     return [sorted(candidates, key=lambda candidate: -candidate.presence) for candidates in found]
 
 
@@ -149,7 +162,19 @@ def _in_close_ups(batch: PhotoBatch, small: _Peaks) -> _Peaks:
     return _peaks(output["cells"], views, _LEAST_PRESENCE, boxes, most=1)
 
 
-def _add_candidates(found: list[list[Candidate]], peaks: _Peaks) -> None:
+def _from_farther_off(batch: PhotoBatch, photos: list[int], box: Box | None) -> _Peaks:
+    """A hand that the photo's edges cut shows its shape only when there is room around it."""
+    sizes = np.array([batch.photos[number].size for number in photos], float)
+    short_sides = sizes.min(axis=1)
+    axes = short_sides[:, None, None] * np.eye(2) / (2 * _FAR_OFF_SHARE)
+    views = Views(photos, sizes / 2, axes, (FINDER_SIZE, FINDER_SIZE))
+    (output,) = batch.run("finder", [views], replicate=False)
+    boxes = None if box is None else np.tile(box, (len(views), 1))
+    peaks = _peaks(output["cells"], views, _LEAST_PRESENCE, boxes, most=1)
+    return peaks[2 * peaks["radius"] >= short_sides[peaks["view"]]]
+
+
+def _add_candidates(found: list[list[Detection]], peaks: _Peaks) -> None:
     for photo, centre, radius, cell in zip(
         peaks["photo"].tolist(),
         peaks["centre"],
@@ -163,7 +188,7 @@ def _add_candidates(found: list[list[Candidate]], peaks: _Peaks) -> None:
         stretch = radius / (math.hypot(fingers_x, fingers_y) + 1e-9)
         up = np.array([fingers_x * stretch, fingers_y * stretch])
         mirrored = fingers_x * thumb_y < fingers_y * thumb_x
-        found[photo].append(Candidate(Frame(centre, up, mirrored), cell[Found.PRESENCE]))
+        found[photo].append(Detection(Frame(centre, up, mirrored), cell[Found.PRESENCE]))
 
 
 def _peaks(

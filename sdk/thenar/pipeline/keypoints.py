@@ -14,8 +14,8 @@ from thenar.geometry.frames import Frame
 from thenar.geometry.regions import Box, Floats, Side, Surface
 from thenar.geometry.views import frames_around
 from thenar.media.photo import HAND_PIXELS
-from thenar.model.outputs import Seen, Verdict
-from thenar.pipeline.detect import Candidate
+from thenar.model.outputs import Verdict
+from thenar.pipeline.detect import Detection
 from thenar.pipeline.poses import POSSIBLE, SURE, Pose, localize, settle
 from thenar.pipeline.results import NO_HAND
 
@@ -58,7 +58,7 @@ class Located(NamedTuple):
 
     hands: list[Hand]
     refused: list[Refused]
-    small: list[Candidate]
+    small: list[Detection]
     """Those that need more pixels than were decoded."""
     refusal: str | None
     """Why the likeliest candidate that is no usable hand is none."""
@@ -66,7 +66,7 @@ class Located(NamedTuple):
 
 def find_keypoints(
     batch: PhotoBatch,
-    candidates: Sequence[Sequence[Candidate]],
+    candidates: Sequence[Sequence[Detection]],
     side: Side | None,
     known: Sequence[Sequence[Hand]] | None = None,
 ) -> list[Located]:
@@ -130,7 +130,7 @@ class _CandidateQueue:
         self,
         number: int,
         photo: Picture,
-        candidates: Sequence[Candidate],
+        candidates: Sequence[Detection],
         known: Sequence[Hand],
         side: Side | None,
     ) -> None:
@@ -140,8 +140,8 @@ class _CandidateQueue:
         self._waiting = deque(candidates)
         self._hands = list(known)
         self._known_count = len(known)
-        self._unusable: list[tuple[Candidate, str]] = []
-        self._small: list[Candidate] = []
+        self._unusable: list[tuple[Detection, str]] = []
+        self._small: list[Detection] = []
         self._refusal: str | None = None
         self._misses = 0
 
@@ -150,13 +150,13 @@ class _CandidateQueue:
             self._waiting.popleft()
         return bool(self._waiting)
 
-    def take(self, most: int) -> list[Candidate]:
-        taken: list[Candidate] = []
+    def take(self, most: int) -> list[Detection]:
+        taken: list[Detection] = []
         while len(taken) < most and self.has_more():
             taken.append(self._waiting.popleft())
         return taken
 
-    def record(self, candidate: Candidate, pose: Pose) -> None:
+    def record(self, candidate: Detection, pose: Pose) -> None:
         if self._is_needless(candidate):
             return
         placed = pose.verdict.placed
@@ -185,21 +185,21 @@ class _CandidateQueue:
         small = [candidate for candidate in self._small if not self._is_explained(candidate)]
         return Located(self._hands[self._known_count :], refused, small, self._refusal)
 
-    def _record_miss(self, candidate: Candidate, pose: Pose) -> None:
+    def _record_miss(self, candidate: Detection, pose: Pose) -> None:
         self._refusal = self._refusal or _reason(pose.verdict)
         self._misses += candidate.presence < _LIKELY_PRESENCE
         is_hand = _is_sure(_unusable(pose.verdict), candidate)
         if is_hand and not any(_overlap(candidate.frame, c.frame) for c, _ in self._unusable):
             self._unusable.append((candidate, _reason(pose.verdict)))
 
-    def _needs_more_pixels(self, candidate: Candidate) -> bool:
+    def _needs_more_pixels(self, candidate: Detection) -> bool:
         span = 2 * candidate.frame.radius
         return bool(self._photo.encoded) and span < HAND_PIXELS * self._photo.reduction
 
-    def _is_needless(self, candidate: Candidate) -> bool:
+    def _is_needless(self, candidate: Detection) -> bool:
         return self._misses >= _MOST_MISSES or self._is_explained(candidate)
 
-    def _is_explained(self, candidate: Candidate) -> bool:
+    def _is_explained(self, candidate: Detection) -> bool:
         """It is a hand that was found or, being faint and on top of one, a finger or a knuckle."""
         for hand in self._hands:
             if _overlap(candidate.frame, hand.frame):
@@ -225,7 +225,7 @@ def _back_share(verdict: Verdict) -> float:
     return back / (back + verdict.right_palm)
 
 
-def _is_sure(probability: float, candidate: Candidate) -> bool:
+def _is_sure(probability: float, candidate: Detection) -> bool:
     least_odds = math.exp(_LEAST_EVIDENCE - candidate.presence)
     return probability >= SURE and probability >= (1 - probability) * least_odds
 
@@ -246,7 +246,9 @@ def _unusable(verdict: Verdict) -> float:
 
 
 def _reason(verdict: Verdict) -> str:
-    likeliest = max(verdict[: len(Seen)])
+    likeliest = max(
+        verdict.right_palm, verdict.left_palm, verdict.back, verdict.fist, verdict.nothing
+    )
     if likeliest == verdict.nothing:
         return NO_HAND
     if likeliest == _unusable(verdict):
