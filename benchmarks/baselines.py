@@ -52,7 +52,8 @@ def _feeds(batch: int) -> list[Feed]:
 
 @cache
 def _engines() -> dict[str, list[Run]]:
-    torch.set_num_threads(threads := cpu_allowance())
+    threads = cpu_allowance()
+    torch.set_num_threads(threads)
     every = graphs_of(Model(load_recipe("paper")).eval())
     graphs, pairs = [every["localizer"], every["embedder"]], _feeds(2)
     exact = [
@@ -83,9 +84,10 @@ def _openvino(graph: Any, feed: Feed) -> Run:
     import openvino
 
     with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "int8.onnx")
         quantization.quantize_static(
             graph,
-            path := Path(folder, "int8.onnx"),
+            path,
             Reader([feed]),
             op_types_to_quantize=["Conv", "Add", "MaxPool", "Relu"],
             per_channel=True,
@@ -95,7 +97,8 @@ def _openvino(graph: Any, feed: Feed) -> Run:
 
     @cache
     def compiled(batch: int) -> Any:
-        model = (core := openvino.Core()).read_model(content)
+        core = openvino.Core()
+        model = core.read_model(content)
         model.reshape({name: (batch, *value.shape[1:]) for name, value in feed.items()})
         return core.compile_model(model, "CPU")
 

@@ -14,7 +14,10 @@ from thenar.geometry.regions import Box
 from thenar_export.data import open_data
 
 _OPEN_PALMS = ("palm", "stop")
-_SMALLEST, _PASTED, _SCENE, _LARGE = 64, 200, (1920, 1080), (4000, 3000)
+_SMALLEST = 64  # pixels, along a hand
+_PASTED = 200  # pixels a side, of a pasted probe
+_SCENE = (1920, 1080)
+_LARGE = (4000, 3000)
 
 
 def within(box: Box, hands: list[thenar.Template]) -> thenar.Template | None:
@@ -27,6 +30,7 @@ def within(box: Box, hands: list[thenar.Template]) -> thenar.Template | None:
 
 
 def real_scenes(data: Path, recognizer: thenar.Recognizer) -> None:
+    """Open palms in real frames that were not trained on."""
     found, false, photos = [], 0, 0
     for path, boxes in open_data.scenes(data / "train", held_out=True):
         (width, height), hands = Image.open(path).size, recognizer.embed_all(path)
@@ -44,6 +48,7 @@ def real_scenes(data: Path, recognizer: thenar.Recognizer) -> None:
 
 
 def pasted(data: Path, recognizer: thenar.Recognizer) -> None:
+    """eval/rough's probes, two to a 1080p photo of something else."""
     study, rng = Study.embed(data / "eval" / "rough", recognizer, False), random.Random(0)
     trial, empty = study.trial(), sorted((data / "eval" / "empty").glob("*.jpg"))
     templates, false = [*study.templates], 0

@@ -33,12 +33,14 @@ _A, _B = EXAMPLE, EXAMPLE.with_name("person1_right_b.jpg")
 
 
 def paper() -> dict[str, float]:
+    """Milliseconds a hand for the paper's networks, by engine and batch size."""
     from baselines import times  # In another process, so that our peak memory is our own.
 
     return times()
 
 
 def ours(paths: list[Path]) -> dict[str, float]:
+    """Milliseconds an item for each of our calls."""
     usable = [outcome for outcome in thenar.embed_many(paths) if len(outcome.templates) == 1]
     first, second = ([outcome.templates[0] for outcome in usable[n::2]] for n in range(2))
     pairs = partial(milliseconds, items=len(first) * len(second))
@@ -57,6 +59,7 @@ def ours(paths: list[Path]) -> dict[str, float]:
 
 
 def headline(data: Path, scratch: Path) -> None:
+    """Embedding and matching, as ratios to the baselines in the same run."""
     paths = sorted((data / "eval" / "studio").glob("*.jpg"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
         rounds = [other.submit(paper).result() | ours(paths) for _ in range(_ROUNDS)]
@@ -73,18 +76,21 @@ def decode(file: bytes) -> None:
 
 
 def _three_ways(photo: bytes) -> list[float]:
+    """Milliseconds to embed, to embed given a box, and only to decode."""
     boxed = partial(thenar.embed, box=thenar.embed(photo).box)
     return [milliseconds(partial(job, photo), rounds=3) for job in (thenar.embed, boxed, decode)]
 
 
 def sizes(data: Path, scratch: Path) -> None:
+    """Large photos, with a hand and with none, against decoding them in full."""
     pillow_heif.register_heif_opener()
     files = {
         f"{side**2 / 1e6:.0f} MP JPEG": jpeg(enlarged(_A, (side, side)))
         for side in (1000, 3464, 6928)
     }
     large = enlarged(_A, (3464, 3464))
-    large.save(heic := io.BytesIO(), "HEIF", quality=50, enc_params={"preset": "ultrafast"})
+    heic = io.BytesIO()
+    large.save(heic, "HEIF", quality=50, enc_params={"preset": "ultrafast"})
     files["12 MP HEIC"] = heic.getvalue()
     for name, file in files.items():
         taken, bare = (milliseconds(partial(job, file), rounds=3) for job in (thenar.embed, decode))
@@ -132,6 +138,7 @@ def video(data: Path, scratch: Path) -> None:
 
 
 def commands(data: Path, scratch: Path) -> None:
+    """Each command from a cold start."""
     gallery, labels = ("--gallery", scratch / "case.db"), data / "eval" / "studio" / "labels.csv"
     repeated: dict[str, tuple[str | Path, ...]] = {
         "import thenar": (sys.executable, "-c", "import thenar"),
