@@ -13,6 +13,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from PIL import Image
+
 import thenar
 from meter import THENAR, milliseconds, peak_megabytes
 from protocol import EXAMPLE
@@ -31,7 +33,8 @@ def refused(path: str) -> None:
 
 def worker(data: Path, scratch: Path) -> None:
     gallery = thenar.Gallery(scratch / "case.db")
-    palm, back = str(EXAMPLE), str(EXAMPLE.with_name("person2_back.jpg"))
+    palm, wall = str(EXAMPLE), str(scratch / "wall.jpg")
+    Image.new("RGB", (480, 480), "grey").save(wall)
     stored = thenar.embed(palm).to_bytes()
     sent, read = {"template": base64.b64encode(stored).decode()}, thenar.Template.from_bytes
     gallery.add(palm, "1")
@@ -39,13 +42,13 @@ def worker(data: Path, scratch: Path) -> None:
         "embed": (line("embed", image=palm), lambda: thenar.embed(palm)),
         "match": (line("match", a=sent, b=sent), lambda: thenar.match(read(stored), read(stored))),
         "search": (line("search", image=sent), lambda: gallery.search(read(stored))),
-        "no palm": (line("embed", image=back), lambda: refused(back)),
+        "no hand": (line("embed", image=wall), lambda: refused(wall)),
         "no file": (line("embed", image="missing"), lambda: refused("missing")),
         "bad template": (line("match", a=sent, b={"template": "AAAA"}), lambda: None),
         "no method": (line("nothing"), lambda: None),
         "not JSON": (b'{"\xff' * 100, lambda: None),
     }
-    command, pipe = [*THENAR, "worker", "--gallery", str(gallery.database.path)], subprocess.PIPE
+    command, pipe = [*THENAR, "worker", "--gallery", str(gallery.path)], subprocess.PIPE
     added, peaks = defaultdict(list), []
     with subprocess.Popen(command, stdin=pipe, stdout=pipe) as process:
 

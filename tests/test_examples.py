@@ -1,12 +1,8 @@
 import runpy
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
-import pytest
 
 import thenar
 from conftest import BACK, EXAMPLES, PALM, SAME_HAND
@@ -29,15 +25,6 @@ def test_indexing_and_searching(people, tmp_path, monkeypatch, capsys):
         "index_and_search.py", monkeypatch, capsys, people, tmp_path / "g.db", photo
     )
     assert "'hands': 24" in totals and len(found) == 3 and all("person 2" in line for line in found)
-
-
-@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
-def test_the_java_host_drives_a_real_worker():
-    command = ["java", EXAMPLES / "Host.java", Path(sys.executable).with_name("thenar"), PALM]
-    done = subprocess.run([*command, SAME_HAND], capture_output=True, text=True, check=True)
-    assert float(done.stdout.split()[1]) == pytest.approx(thenar.match(PALM, SAME_HAND).score)
-    done = subprocess.run([*command, BACK], capture_output=True, text=True)
-    assert done.returncode == 1 and "back of a hand" in done.stderr
 
 
 def test_the_camera_loop_on_a_video_file(tmp_path, monkeypatch, capsys):

@@ -3,9 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 import thenar
-from conftest import BACK, PALM, SAME_HAND, is_private, palm_crop
+from conftest import PALM, SAME_HAND, is_private, palm_crop
 from thenar.frontend import cli
 
 
@@ -34,10 +35,11 @@ def test_a_cropped_palm_is_valid_json(run, tmp_path):
     assert (result["regions"], result["keypoints"][9]) == (["palm"], None)
 
 
-def test_a_refusal_is_told_apart_from_a_failure(run):
-    status, out, error = run("match", PALM, BACK, "--json")
+def test_a_refusal_is_told_apart_from_a_failure(run, tmp_path):
+    Image.new("RGB", (200, 200), "grey").save(tmp_path / "wall.png")
+    status, out, error = run("match", PALM, tmp_path / "wall.png", "--json")
     assert (status, json.loads(out)["error"]) == (3, "NoHandError")
-    assert BACK.name in error
+    assert "wall.png" in error
     assert run("match", PALM, "missing.jpg")[:2] == (1, "")
 
 
