@@ -74,7 +74,8 @@ def marked_encrypted(archive):
     """Sets the flag of a ZIP's first member."""
     changed = bytearray(archive)
     changed[6] |= 1
-    changed[archive.index(b"PK\x01\x02") + 8] |= 1
+    directory = int.from_bytes(archive[-6:-2], "little")
+    changed[directory + 8] |= 1
     return bytes(changed)
 
 

@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -14,7 +13,7 @@ import pytest
 from PIL import Image
 
 import thenar
-from conftest import BACK, PALM, SAME_HAND, STRANGER, side_by_side, write_video
+from conftest import BACK, PALM, SAME_HAND, STRANGER, posix_only, side_by_side, write_video
 from resuming import contents
 from thenar.indexing import supervisor
 
@@ -59,7 +58,7 @@ def disk(tmp_path):
 def many(people, tmp_path_factory):
     """Each photo several times over, with other trailing bytes."""
     folder = tmp_path_factory.mktemp("many")
-    for n, path in enumerate(sorted(people.glob("*/*")) * 25):
+    for n, path in enumerate(sorted(people.glob("*/*")) * 13):
         (folder / f"{n:03}.jpg").write_bytes(path.read_bytes() + bytes(n % 500))
     with thenar.Gallery(whole := folder.with_suffix(".db")) as gallery:
         thenar.index(folder, gallery)
@@ -70,6 +69,7 @@ def command(folder, gallery, *options):
     return [sys.executable, "-m", "thenar", "index", folder, "--gallery", gallery, *options]
 
 
+@posix_only
 def test_every_file_gets_one_outcome(disk, run, tmp_path):
     before = {path: path.lstat().st_mtime_ns for path in (disk / "=ann").iterdir()}
     options = "--gallery", disk / "case.db", "--people", "folders", "--json"
@@ -126,6 +126,7 @@ def test_a_passing_failure_fails_the_run_and_is_tried_again(tmp_path, run, fault
         assert ([entry.outcome for entry in gallery.ledger()], len(gallery)) == (["hands"], 1)
 
 
+@posix_only
 def test_patience_reaches_ray(tmp_path, run):
     options = "--gallery", tmp_path / "g.db", "--ray", "local", "--patience", "0"
     assert "patience must be above zero" in run("index", tmp_path, *options)[2]
@@ -142,11 +143,14 @@ def test_a_killed_run_resumes_to_the_same_gallery(many, tmp_path):
     assert contents(tmp_path / "g.db") == expected
 
 
+@posix_only
 def test_a_run_that_may_write_no_more_says_so_and_resumes(many, tmp_path):
+    import resource
+
     folder, expected = many
     done = subprocess.run(
         command(folder, tmp_path / "g.db"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000,) * 2),
         capture_output=True,
         text=True,
     )
@@ -156,6 +160,7 @@ def test_a_run_that_may_write_no_more_says_so_and_resumes(many, tmp_path):
     assert contents(tmp_path / "g.db") == expected
 
 
+@posix_only
 def test_a_real_ray_cluster_that_loses_a_worker_gives_the_same_gallery(many, tmp_path):
     pytest.importorskip("ray")
     folder, expected = many

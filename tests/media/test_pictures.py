@@ -160,6 +160,12 @@ def test_a_jpeg_that_lacks_only_its_end_is_whole(picture, options):
     assert plain_jpeg(data).size == picture.size and plain_jpeg(data[:-2]) is None
 
 
+def test_a_lost_sector_is_told_of(picture):
+    data = bytearray(saved(picture, "JPEG"))
+    data[4096:4608] = bytes(512)
+    assert "damaged" in load(data).warnings[0] and plain_jpeg(data) is None
+
+
 def test_harmless_oddities_give_no_warning(picture):
     data = saved(picture, "JPEG")
     assert not load(data[:-2] + b"padding" * 9 + data[-2:] + b"trailer" + bytes(99)).warnings

@@ -1,4 +1,7 @@
-"""Files and their templates as lines of JSON: what readers send, and what shards hold."""
+"""Files and their templates as lines of JSON: what readers get and send, and what shards hold.
+
+The JSON is the standard library's, which also carries a name that is not valid Unicode.
+"""
 
 import base64
 import json
@@ -13,7 +16,7 @@ from thenar.template.value import Template
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReaderSettings:
     """Of each reader's Recognizer."""
 
     model: str | None = None
@@ -25,13 +28,32 @@ class Settings:
     """Content that this gallery has seen is not embedded again."""
 
 
+@dataclass(frozen=True)
+class Job:
+    """A file to read. One whose entry has a `detail` has its outcome already."""
+
+    file: Entry
+    copy: str | None = None
+    """Where the content of a container's member lies for now."""
+
+    @property
+    def location(self) -> str:
+        return self.copy or self.file.path
+
+    @property
+    def copied_bytes(self) -> int:
+        return self.file.size if self.copy else 0
+
+
 class Read(NamedTuple):
+    """What became of a file, and its hands."""
+
     file: Entry
     templates: tuple[Template, ...] = ()
 
     def to_line(self) -> bytes:
         templates = [base64.b64encode(t.to_bytes()).decode() for t in self.templates]
-        return json.dumps([self.file, templates], default=vars).encode() + b"\n"
+        return to_line([self.file, templates])
 
     @classmethod
     def from_line(cls, line: bytes) -> "Read":
@@ -40,10 +62,10 @@ class Read(NamedTuple):
         return cls(msgspec.convert(file, Entry), decoded)
 
 
-def entries_to_line(files: list[Entry]) -> bytes:
-    """By the standard library, whose JSON also carries a name that is not valid Unicode."""
-    return json.dumps(files, default=vars).encode() + b"\n"
+def to_line(message: object) -> bytes:
+    """Plain values and dataclasses."""
+    return json.dumps(message, default=vars).encode() + b"\n"
 
 
-def entries_from_line(line: str | bytes) -> list[Entry]:
-    return msgspec.convert(json.loads(line), list[Entry])
+def jobs_from_line(line: str | bytes) -> list[Job]:
+    return msgspec.convert(json.loads(line), list[Job])

@@ -2,7 +2,6 @@
 
 import atexit
 import hashlib
-import itertools
 import logging
 import os
 import shutil
@@ -15,11 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from thenar.errors import ArgumentError, BackendError
-from thenar.gallery.ledger import Entry
 from thenar.gallery.store import Gallery
-from thenar.indexing.messages import Read, Settings, entries_from_line, entries_to_line
+from thenar.indexing.messages import Job, Read, ReaderSettings, jobs_from_line, to_line
 from thenar.indexing.running import Totals, run
-from thenar.indexing.supervisor import PATIENCE_SECONDS, Supervisor, check_patience
+from thenar.indexing.supervisor import (
+    MOST_COPIED_BYTES,
+    PATIENCE_SECONDS,
+    Supervisor,
+    batched,
+    check_patience,
+    copied_bytes,
+)
 from thenar.indexing.walking import People
 from thenar.model.bundle import Bundle
 
@@ -34,68 +39,94 @@ def index_on_ray(
     address: str = "local",
     *,
     people: People = None,
-    settings: Settings | None = None,
+    settings: ReaderSettings | None = None,
     actors: int | None = None,
     follow_links: bool = False,
     patience: float = PATIENCE_SECONDS,
 ) -> Totals:
-    """One recogniser to each actor: a core's, or a GPU's if `settings` names a GPU back end."""
+    """As `index`, with the reading spread over a Ray cluster.
+
+    Args:
+        folder: It is only read.
+        gallery: Gets the hands, and a ledger entry for each file.
+        address: The cluster's, or "local" to start one on this machine.
+        people: As for `index`.
+        settings: Each actor gets a core or, if these name a GPU back end, a GPU.
+        actors: How many. By default, one for each core or GPU.
+        follow_links: As for `index`.
+        patience: As for `index`.
+
+    Raises:
+        BackendError: Ray is not installed, or the cluster failed.
+    """
     if actors is not None and actors < 1:
         raise ArgumentError(f"actors must be 1 or more, not {actors}")
-    settings = settings or Settings()
+    if address == "local" and os.name == "nt":
+        # `_other_home` does not hold there, so Ray would ask cloud metadata addresses.
+        raise ArgumentError("a local Ray cluster is not started on Windows: index without Ray")
+    settings = settings or ReaderSettings()
     check_patience(patience)
     bundle, shards = Bundle.open(settings.model), gallery.database.shards
     read = partial(_read_on_ray, shards, bundle.model_id, settings, address, actors, patience)
-    return run(folder, gallery, bundle, read, people, follow_links)
+    return run(
+        folder, gallery, bundle, read, people=people, follow_links=follow_links, patience=patience
+    )
 
 
 class Actor:
-    def __init__(self, settings: Settings, patience: float) -> None:
+    """Turns task files into shards."""
+
+    def __init__(self, settings: ReaderSettings, patience: float) -> None:
         self._supervisor = Supervisor(settings, patience)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         for task in map(Path, batch["item"]):
             if not (shard := task.with_suffix(".shard")).exists():
-                files = entries_from_line(task.read_bytes())
-                _write(shard, b"".join(read.to_line() for read in self._supervisor.read(files)))
+                jobs = jobs_from_line(task.read_bytes())
+                _write(shard, b"".join(read.to_line() for read in self._supervisor.read(jobs)))
         return batch
 
 
 def _read_on_ray(
     shards: Path,
     model_id: str,
-    settings: Settings,
+    settings: ReaderSettings,
     address: str,
     actors: int | None,
     patience: float,
-    files: Iterator[Entry],
+    jobs: Iterator[Job],
 ) -> Generator[list[Read], None, None]:
     shards.mkdir(mode=0o700, exist_ok=True)
-    tasks = _tasks(shards, model_id, files)
-    while batch := list(itertools.islice(tasks, _SHARDS_A_ROUND)):
-        for task in _finished(batch, settings, address, actors, patience):
+    batches = batched(jobs, SHARD_FILES)
+    while tasks := _next_round(shards, model_id, batches):
+        for task in _finished(tasks, settings, address, actors, patience):
             shard = task.with_suffix(".shard")
             yield [*map(Read.from_line, shard.read_bytes().splitlines())]
             # Or a later run would take a passing failure from it, in place of trying again.
             shard.unlink()
-        for task in batch:
+        for task in tasks:
             task.unlink()
     for leftover in shards.iterdir():
         leftover.unlink()
     shards.rmdir()
 
 
-def _tasks(shards: Path, model_id: str, files: Iterator[Entry]) -> Iterator[Path]:
-    """Named by their content, so that work done twice, or before a crash, gives the same shard."""
-    while batch := list(itertools.islice(files, SHARD_FILES)):
-        content = entries_to_line(batch)
+def _next_round(shards: Path, model_id: str, batches: Iterator[list[Job]]) -> list[Path]:
+    """Tasks are named by their content, so that work done before a crash is found again."""
+    tasks, room = [], 0
+    for batch in batches:
+        content = to_line(batch)
         task = shards / f"{hashlib.sha256(model_id.encode() + content).hexdigest()}.task"
         _write(task, content)
-        yield task
+        tasks.append(task)
+        room += copied_bytes(batch)
+        if len(tasks) == _SHARDS_A_ROUND or room > MOST_COPIED_BYTES:
+            break
+    return tasks
 
 
 def _finished(
-    tasks: list[Path], settings: Settings, address: str, actors: int | None, patience: float
+    tasks: list[Path], settings: ReaderSettings, address: str, actors: int | None, patience: float
 ) -> Iterator[Path]:
     """In order, whichever order the actors finish them in."""
     ray = _connected(address)

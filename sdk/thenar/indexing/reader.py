@@ -1,33 +1,37 @@
 """A reader's process. Decoders run here, so that one that crashes or hangs takes only this."""
 
+import itertools
 import json
 import os
-import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import IO
+from functools import partial
 
-from thenar.errors import ImageError, ThenarError
+from thenar.errors import ThenarError
 from thenar.gallery import ledger
 from thenar.gallery.database import Database
 from thenar.gallery.ledger import Entry
-from thenar.indexing.messages import Read, Settings, entries_from_line
-from thenar.media.decoding import kind_of
+from thenar.indexing import outcomes
+from thenar.indexing.messages import Job, Read, ReaderSettings, jobs_from_line, to_line
+from thenar.indexing.speaking import Speaker
+from thenar.media import formats
+from thenar.media.containers import container_format
+from thenar.media.failures import as_image_error
 from thenar.media.hashes import BLOCK_BYTES, Hasher
-from thenar.media.photo import name_of
 from thenar.pipeline.results import Outcome
 from thenar.recognizer import Recognizer
-from thenar.support.streams import take_stdout
 
-_MEDIA = re.compile(r"\.(jpe?g|png|webp|hei[cf]|tiff?|bmp|gif|mp4|mov|mkv|avi)$", re.IGNORECASE)
+_FILES_PER_LOOK_UP = 128
 
 
 def serve() -> None:
-    """Takes its settings, then a line for each batch. A blank line from it means "still busy"."""
-    out = take_stdout()
+    """Takes its settings, then a line for each batch, and sends a line for each file."""
+    speaker = Speaker()
     try:
-        settings = Settings(**json.loads(sys.stdin.readline()))
+        settings = ReaderSettings(**json.loads(sys.stdin.readline()))
         recognizer = Recognizer(
             settings.model,
             settings.backend,
@@ -36,73 +40,71 @@ def serve() -> None:
             device=settings.device,
         )
         gallery = Database(settings.gallery, create=False) if settings.gallery else None
-        _send(out, b"ready\n")
+        speaker.send(b"ready\n")
         for line in sys.stdin:
-            files = entries_from_line(line)
-            for read in read_files(files, recognizer, gallery, lambda: _send(out, b"\n")):
-                _send(out, read.to_line())
+            for read in read_jobs(jobs_from_line(line), recognizer, gallery, speaker.beat):
+                speaker.send(read.to_line())
     except ThenarError as error:
         # A failing GPU or model is not the file's fault.
-        _send(out, b"!" + json.dumps(str(error)).encode() + b"\n")
+        speaker.send(b"!" + to_line(str(error)))
     except BrokenPipeError:
         os._exit(0)
 
 
-def read_files(
-    files: list[Entry], recognizer: Recognizer, gallery: Database | None, beat: Callable[[], object]
+def read_jobs(
+    jobs: list[Job], recognizer: Recognizer, gallery: Database | None, beat: Callable[[], object]
 ) -> Iterator[Read]:
-    """Photos first, so that the GPU gets them together; then the rest."""
-    identified = []
-    for file in files:
-        identified.append(_identified(file))
-        beat()
-    if gallery:
-        identified = _without_known(identified, gallery, ledger.reader_of(recognizer.model_id))
-    photos = [file for file, kind in identified if kind == "photo"]
-    for file, outcome in zip(photos, recognizer.embed_many(f.path for f in photos), strict=True):
-        yield _read(file, outcome)
-    for file, kind in identified:
-        if kind == "video":
-            yield _read(file, recognizer.outcome_of_video(file.path, beat))
-        elif kind is None:
-            yield Read(file)
+    """In no set order. Later files are hashed while earlier ones are embedded."""
+    settled: list[Entry] = []
+    embedding: deque[Entry] = deque()
+    reader = ledger.reader_of(recognizer.model_id)
+
+    def to_embed(identified: Iterator[Job]) -> Iterator[str]:
+        while batch := list(itertools.islice(identified, _FILES_PER_LOOK_UP)):
+            for job, original in zip(batch, _originals(batch, gallery, reader), strict=True):
+                if original:
+                    settled.append(_as_copy(job.file, original))
+                elif job.file.detail:
+                    settled.append(job.file)
+                else:
+                    embedding.append(job.file)
+                    yield job.location
+
+    with ThreadPoolExecutor(recognizer.threads) as hashers:
+        identified = hashers.map(partial(_identified, beat=beat), jobs)
+        for outcome in recognizer.embed_many(to_embed(identified), on_picture=beat):
+            yield _read(embedding.popleft(), outcome)
+    yield from map(Read, settled)
 
 
-def _identified(file: Entry) -> tuple[Entry, str | None]:
-    """With its hashes and its kind or, if there is nothing to embed, its outcome."""
-    try:
-        with open(file.path, "rb") as stream:
-            kind = kind_of(stream.read(12))
-            stream.seek(0)
-            file = _hashed(file, stream)
-    except OSError as error:
-        return replace(file, outcome="retry", detail=f"cannot be read: {error.strerror}"), None
-    if not kind and _MEDIA.search(file.path):
-        detail = "it does not begin as a photo or a video does"
-        return replace(file, outcome="corrupt", detail=detail), None
-    if not kind:
-        return replace(file, outcome="unsupported", detail="not a photo or a video"), None
-    return file, kind
-
-
-def _hashed(file: Entry, stream: IO[bytes]) -> Entry:
+def _identified(job: Job, beat: Callable[[], object]) -> Job:
+    """With its hashes and, unless it is a photo or a video, its outcome."""
     hasher = Hasher()
-    while block := stream.read(BLOCK_BYTES):
-        hasher.update(block)
+    try:
+        with open(job.location, "rb") as stream:
+            block = stream.read(BLOCK_BYTES)
+            start = block[: formats.START_BYTES]
+            while block:
+                hasher.update(block)
+                beat()
+                block = stream.read(BLOCK_BYTES)
+    except OSError as error:
+        return Job(outcomes.failed(job.file, as_image_error(error, "the file")))
     md5, sha1, sha256 = hasher.result()
-    return replace(file, md5=md5, sha1=sha1, sha256=sha256)
+    file = replace(job.file, md5=md5, sha1=sha1, sha256=sha256)
+    if formats.is_media_start(start):
+        return Job(file, job.copy)
+    if container_format(start):
+        return Job(replace(file, outcome="retry", detail=outcomes.NOT_YET_UNPACKED))
+    return Job(outcomes.failed(file, formats.refusal(start)))
 
 
-def _without_known(
-    identified: list[tuple[Entry, str | None]], gallery: Database, reader: str
-) -> list[tuple[Entry, str | None]]:
-    """Gives each copy of content that the gallery has seen its original's outcome."""
+def _originals(jobs: list[Job], gallery: Database | None, reader: str) -> list[Entry | None]:
+    """For each photo or video whose content the gallery has seen, that content's entry."""
+    if gallery is None:
+        return [None] * len(jobs)
     with gallery.reading() as db:
-        originals = [kind and ledger.known(db, file.sha256, reader) for file, kind in identified]
-    return [
-        (_as_copy(file, original), None) if original else (file, kind)
-        for (file, kind), original in zip(identified, originals, strict=True)
-    ]
+        return [None if j.file.detail else ledger.known(db, j.file.sha256, reader) for j in jobs]
 
 
 def _as_copy(file: Entry, original: Entry) -> Entry:
@@ -113,31 +115,4 @@ def _as_copy(file: Entry, original: Entry) -> Entry:
 def _read(file: Entry, outcome: Outcome) -> Read:
     if any(template.source_sha256 != file.sha256 for template in outcome.templates):
         return Read(replace(file, sha256="", outcome="retry", detail="it changed as it was read"))
-    # Copies of the file share its detail, so that must not hold its path.
-    detail = str(outcome.error or "").replace(name_of(file.path), "the file")
-    file = replace(
-        file,
-        outcome=_result(outcome),
-        hands=len(outcome.templates),
-        detail=detail,
-        warnings=outcome.warnings,
-        unusable=tuple(outcome.unusable),
-    )
-    return Read(file, tuple(outcome.templates))
-
-
-def _result(outcome: Outcome) -> ledger.Result:
-    if isinstance(outcome.error, ImageError):
-        if outcome.error.kind == "unreadable":
-            return "retry"
-        return "hands" if outcome.templates else outcome.error.kind
-    if outcome.templates:
-        return "hands"
-    if outcome.warnings:
-        return "partly read"
-    return "unusable hand" if outcome.unusable else "no hand"
-
-
-def _send(out: IO[bytes], line: bytes) -> None:
-    out.write(line)
-    out.flush()
+    return Read(outcomes.embedded(file, outcome), tuple(outcome.templates))

@@ -1,43 +1,32 @@
 """`index`: walk, read and record, in a fixed order, so that a stopped run resumes to the same."""
 
-import itertools
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import get_args
+from pathlib import Path
 
 from thenar.errors import ArgumentError
 from thenar.gallery import ledger, records
-from thenar.gallery.ledger import Entry, Result
+from thenar.gallery.ledger import Entry
 from thenar.gallery.store import Gallery
-from thenar.indexing.messages import Read, Settings
-from thenar.indexing.supervisor import PATIENCE_SECONDS, check_patience, read_here
+from thenar.indexing.members import ReadJobs, Unpacking, read_with_members, remove_dead_spools
+from thenar.indexing.messages import Read, ReaderSettings
+from thenar.indexing.resuming import EarlierRuns, count_partly_read_with_hands
+from thenar.indexing.supervisor import PATIENCE_SECONDS, check_patience, read_jobs_here
+from thenar.indexing.tally import OnProgress, Tally, Totals
 from thenar.indexing.walking import People, namer, walk
 from thenar.model.bundle import Bundle
 from thenar.recognizer import Recognizer
-from thenar.support.progress import Progress
 
-# Takes the files that need reading, and gives them back read, in order and in batches.
-ReadAll = Callable[[Iterator[Entry]], Generator[list[Read], None, None]]
+__all__ = ["Totals", "gathered", "index", "run", "settings_of"]
 
 _SECONDS_PER_COMMIT = 1.0
 _FILES_PER_COMMIT = 512
-_FILES_PER_LOOK_UP = 256
-_OWN_ENDINGS = ("", "-journal", "-wal", "-shm", "-shards")
-
-
-@dataclass
-class Totals:
-    """What `index` did."""
-
-    outcomes: dict[Result, int]
-    """Of every file in the folder, so they add up to `files`."""
-    files: int = 0
-    unchanged: int = 0
-    """How many an earlier run had recorded."""
+_SPOOLS_ENDING = "-members"
+_OWN_ENDINGS = ("", "-journal", "-wal", "-shm", "-shards", _SPOOLS_ENDING)
 
 
 def index(
@@ -48,8 +37,9 @@ def index(
     recognizer: Recognizer | None = None,
     follow_links: bool = False,
     patience: float = PATIENCE_SECONDS,
+    on_progress: OnProgress | None = None,
 ) -> Totals:
-    """Adds the hands in a folder's files to a gallery. Running it again resumes.
+    """Adds the hands in a folder's files, and in its containers, to a gallery. It resumes.
 
     Args:
         folder: It is only read.
@@ -58,69 +48,84 @@ def index(
         recognizer: Reading runs in processes set up like it. The default is the gallery's.
         follow_links: Whether to read files outside the folder that links in it lead to.
         patience: The seconds after which a decoder counts as hung.
+        on_progress: Called about once a second with how many files are done, and how many are
+            known. What it raises ends the run, and what was recorded is kept.
 
     Returns:
         How many files had each outcome. Any that are "retry" are still to be read: run it again.
+
+    Raises:
+        ArgumentError: There is no such folder.
+        BackendError: A reader could not start, or its back end failed.
+        GalleryError: The gallery cannot be written.
     """
     check_patience(patience)
     recognizer = recognizer or gallery.recognizer()
     settings = replace(settings_of(recognizer), gallery=str(gallery.path))
-    read = partial(read_here, settings, recognizer.threads, patience)
-    return run(folder, gallery, Bundle.open(recognizer.model_folder), read, people, follow_links)
+    read = partial(read_jobs_here, settings, recognizer.threads, patience)
+    bundle = Bundle.open(recognizer.model_folder)
+    return run(
+        folder,
+        gallery,
+        bundle,
+        read,
+        people=people,
+        follow_links=follow_links,
+        patience=patience,
+        on_progress=on_progress,
+    )
 
 
-def settings_of(recognizer: Recognizer) -> Settings:
+def settings_of(recognizer: Recognizer) -> ReaderSettings:
+    """For readers that give the same templates as this recognizer."""
     threads = 1 if recognizer.backend == "cpu" else recognizer.threads
     model = str(recognizer.model_folder)
-    return Settings(model, recognizer.backend, recognizer.precision, recognizer.device, threads)
+    return ReaderSettings(
+        model, recognizer.backend, recognizer.precision, recognizer.device, threads
+    )
 
 
 def run(
     folder: str | os.PathLike[str],
     gallery: Gallery,
     bundle: Bundle,
-    read_all: ReadAll,
+    read_jobs: ReadJobs,
+    *,
     people: People,
     follow_links: bool,
+    patience: float,
+    on_progress: OnProgress | None = None,
 ) -> Totals:
-    """Indexes a folder, with `read_all` doing the reading here or on a cluster."""
+    """Indexes a folder, with `read_jobs` doing the reading here or on a cluster."""
     root = os.path.realpath(folder)
     if not os.path.exists(root):
         raise ArgumentError(f"there is no folder {os.fspath(folder)!r}")
     person_of, database = namer(root, people), gallery.database
     reader = ledger.reader_of(bundle.model_id)
     with database.writing() as db:
-        records.claim(db, bundle.manifest.get("family", bundle.model_id))
+        records.claim(db, bundle.family)
         ledger.forget_unlisted_folders(db, root)
-    own = {os.path.realpath(database.path) + ending for ending in _OWN_ENDINGS}
-    files = partial(walk, root, own.__contains__, follow_links=follow_links)
-    totals = Totals(dict.fromkeys(get_args(Result), 0))
-    progress = Progress("files", sum(1 for _ in files()))
+    gallery_path = os.path.realpath(database.path)
+    spools = Path(gallery_path + _SPOOLS_ENDING)
+    remove_dead_spools(spools)
+    own = {os.path.normcase(gallery_path + ending) for ending in _OWN_ENDINGS}
 
-    def count(outcome: Result) -> None:
-        totals.outcomes[outcome] += 1
-        totals.files += 1
+    def files() -> Iterator[Entry]:
+        return walk(root, lambda path: os.path.normcase(path) in own, follow_links=follow_links)
 
-    def waiting() -> Iterator[Entry]:
-        named = (replace(file, person=person_of(file.path)) for file in files())
-        while batch := list(itertools.islice(named, _FILES_PER_LOOK_UP)):
-            with database.reading() as db:
-                outcomes = [ledger.unchanged(db, file, reader) for file in batch]
-            for file, outcome in zip(batch, outcomes, strict=True):
-                if outcome:
-                    count(outcome)
-                    totals.unchanged += 1
-                    progress.skip()
-                else:
-                    yield file
-
-    with closing(read_all(waiting())) as batches:
+    tally = Tally(files(), on_progress)
+    earlier = EarlierRuns(database, root, reader, tally.skip)
+    waiting = earlier.waiting(replace(file, person=person_of(file.path)) for file in files())
+    unpacking = Unpacking(patience, spools, earlier.done_in, tally.tell)
+    with closing(read_with_members(read_jobs, waiting, unpacking)) as batches:
         for reads in gathered(batches):
-            with records.editing(database) as editor:
-                for file, templates in reads:
-                    count(ledger.record(editor, file, templates, reader).outcome)
-            progress.step(len(reads))
-    return totals
+            entries = []
+            if reads:
+                with records.editing(database) as editor:
+                    entries = [ledger.record(editor, *read, reader) for read in reads]
+            tally.add(entries)
+    tally.tell(at_once=True)
+    return replace(tally.totals, hands_partly_read=count_partly_read_with_hands(database, root))
 
 
 def gathered(batches: Iterator[list[Read]]) -> Iterator[list[Read]]:

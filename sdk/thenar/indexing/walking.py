@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,8 @@ People = str | os.PathLike[str] | Literal["folders"] | None
 
 # That SQLite stores.
 _LARGEST_INTEGER = 2**63 - 1
+_JUNCTION_TAG = 0xA0000003
+_LONGEST_WINDOWS_PATH = 259
 
 
 def walk(root: str, skip: Callable[[str], bool], *, follow_links: bool) -> Iterator[Entry]:
@@ -26,17 +29,26 @@ def walk(root: str, skip: Callable[[str], bool], *, follow_links: bool) -> Itera
             pending.pop()
         elif not skip(path):
             try:
-                if stat.S_ISDIR((status := os.lstat(path)).st_mode):
-                    pending.append(map(os.path.join(path, "").__add__, sorted(os.listdir(path))))
+                status = os.lstat(path)
+                if stat.S_ISDIR(status.st_mode) and (path == root or not _is_junction(status)):
+                    names = sorted(os.listdir(path))
+                    pending.append(map(partial(os.path.join, path), names))
                 else:
                     yield _entry(path, status, root, follow_links)
             except OSError as error:
-                yield Entry(path, detail=f"cannot be read: {error.strerror}")
+                is_too_long = os.name == "nt" and len(path) > _LONGEST_WINDOWS_PATH
+                advice = "; enable long paths in Windows" if is_too_long else ""
+                yield Entry(path, detail=f"cannot be read: {error.strerror}{advice}")
+
+
+def _is_junction(status: os.stat_result) -> bool:
+    """Windows' other kind of link to a folder, which it reports as a folder."""
+    return getattr(status, "st_reparse_tag", 0) == _JUNCTION_TAG
 
 
 def _entry(path: str, status: os.stat_result, root: str, follow_links: bool) -> Entry:
     unsupported = Entry(path, outcome="unsupported")
-    if stat.S_ISLNK(status.st_mode):
+    if stat.S_ISLNK(status.st_mode) or _is_junction(status):
         if not os.path.isfile(path):
             return replace(unsupported, detail="a link to a folder, or to nothing")
         # On a seized disk, an absolute link points into the examiner's own machine.
@@ -68,8 +80,9 @@ def namer(root: str, people: People) -> Callable[[str], str | None]:
     names: dict[str, str] = {}
     for label in read_labels(people):
         path = os.path.join(os.path.realpath(label.path.parent), label.path.name)
-        if names.setdefault(path, checked_person(label.person)) != checked_person(label.person):
+        person = checked_person(label.person)
+        if names.setdefault(os.path.normcase(path), person) != person:
             raise LabelError(f"{people} gives {str(label.path)!r} to two people")
     if not any(Path(path).is_relative_to(root) for path in names):
         raise ArgumentError(f"none of the files in {people} is in {root}")
-    return names.get
+    return lambda path: names.get(os.path.normcase(path))

@@ -30,7 +30,7 @@ class PlainJpeg:
 
 
 def plain_jpeg(source: ImageSource) -> PlainJpeg | None:
-    """Judges by the headers and the end, so damage in the middle goes unseen. It never raises."""
+    """Judges without decoding, so some damage goes unseen. It never raises."""
     if not is_encoded(source):
         return None
     with suppress(Exception), open_source(source) as file:
@@ -41,7 +41,8 @@ def plain_jpeg(source: ImageSource) -> PlainJpeg | None:
         check_size(*image.size)
         is_ordinary = image.mode in ("L", "RGB") and image.info.get("adobe_transform", 1) == 1
         has_one_picture = sum(1 for _ in jpeg.parts(data)) == 1
-        if is_ordinary and has_one_picture and data.endswith(jpeg.END):
+        is_whole = data.endswith(jpeg.END) and not jpeg.has_blank_sector(data, image)
+        if is_ordinary and has_one_picture and is_whole:
             turn = turn_of(image)
             size = image.size[::-1] if turn.transpose else image.size
             return PlainJpeg(data, hashlib.sha256(data).hexdigest(), size, turn)

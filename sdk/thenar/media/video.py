@@ -1,14 +1,14 @@
 """Reads a file that must be a video, a few frames each second."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 from thenar.errors import ImageError
 from thenar.media import formats
 from thenar.media.failures import reading, unsupported
 from thenar.media.formats.parts import ClipEnd
-from thenar.media.pictures import SAMPLES_PER_SECOND, load_pictures, read_file
+from thenar.media.pictures import SAMPLES_PER_SECOND, read_file
 from thenar.media.pixels import Photo
 from thenar.media.sources import open_source
 
@@ -62,7 +62,3 @@ class VideoReader:
         if errors and not self.seconds:
             raise errors[0]
         self.problem = "; ".join(map(str, errors)) or None
-
-    def frames_at(self, times: Sequence[float]) -> list[Photo]:
-        """Of the first stream."""
-        return load_pictures(self.path, [(0, seconds) for seconds in times])

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from thenar.backends.nvidia.driver import Gpu, Stream
 from thenar.backends.nvidia.frames import GpuFrame, frame_of
-from thenar.media.formats.jpeg import _HALVED_FROM_PIXELS
+from thenar.media.formats.jpeg import HALVED_FROM_PIXELS
 from thenar.media.pixels import Turn
 from thenar.media.plain_jpeg import PlainJpeg
 
@@ -59,7 +59,7 @@ def _as_the_cpu_gives_it(stored: GpuFrame, jpeg: PlainJpeg) -> GpuFrame | None:
     frame = replace(_turned(stored, jpeg.turn), sha256=jpeg.sha256)
     if frame.size != jpeg.size:
         return None
-    if min(frame.size) >= _HALVED_FROM_PIXELS:
+    if min(frame.size) >= HALVED_FROM_PIXELS:
         return replace(frame, reduction=2, encoded=jpeg.content)
     return frame
 

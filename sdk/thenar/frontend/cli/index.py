@@ -1,4 +1,4 @@
-"""Add the hands in a folder's photos and videos to a gallery. Running it again resumes."""
+"""Add the hands in a folder's photos, videos and containers to a gallery. It resumes."""
 
 import json
 import os
@@ -16,13 +16,14 @@ from thenar.frontend.cli.common import (
     print_warnings,
 )
 from thenar.gallery.ledger import Entry
-from thenar.indexing.messages import Settings
+from thenar.indexing.messages import ReaderSettings
 from thenar.indexing.ray_cluster import index_on_ray
 from thenar.indexing.running import Totals
 from thenar.indexing.supervisor import PATIENCE_SECONDS
 from thenar.support.tables import write_table
 
 _COLUMNS = [field.name for field in fields(Entry) if field.name != "inode"]
+_TOTALS = ("files", "unchanged", "templates")
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
@@ -60,14 +61,27 @@ def run(options: Namespace) -> int:
             if file:
                 _export(gallery, file, options.ledger.lower().endswith(".csv"))
         totals["templates"] = len(gallery)
-    unread = totals["outcomes"]["retry"] if options.folder else 0
+    outcomes = totals.get("outcomes", {})
     if options.json:
         print_json(totals)
     else:
-        print_table(totals.pop("outcomes", {}) | totals)
-    if unread:
-        print_warnings([f"{unread:,} files could not be read this time: run this again"])
-    return 1 if unread else 0
+        print_table(outcomes | {name: totals[name] for name in _TOTALS if name in totals})
+    if outcomes:
+        print_warnings(_what_was_not_read(outcomes, totals["hands_partly_read"]))
+    return 1 if outcomes.get("retry") else 0
+
+
+def _what_was_not_read(outcomes: dict[str, int], hands_partly_read: int) -> list[str]:
+    counts = {
+        "partly read": outcomes["partly read"] + hands_partly_read,
+        "unsupported": outcomes["unsupported"],
+        "corrupt": outcomes["corrupt"],
+    }
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    lines = [f"not every file was read whole: {kinds}; --ledger says why"] if kinds else []
+    if outcomes["retry"]:
+        lines.append(f"{outcomes['retry']:,} files could not be read this time: run this again")
+    return lines
 
 
 def _index(gallery: thenar.Gallery, options: Namespace) -> Totals:
@@ -78,7 +92,7 @@ def _index(gallery: thenar.Gallery, options: Namespace) -> Totals:
     }
     if options.ray:
         model = options.model and os.path.abspath(options.model)
-        settings = Settings(model, options.backend, options.precision)
+        settings = ReaderSettings(model, options.backend, options.precision)
         return index_on_ray(
             options.folder, gallery, options.ray, settings=settings, actors=options.actors, **shared
         )

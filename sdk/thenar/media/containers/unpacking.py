@@ -22,7 +22,7 @@ MAX_DEPTH = 10
 
 
 @dataclass(frozen=True)
-class Found:
+class Unpacked:
     """A member, or a container once all its members have been given.
 
     Attributes:
@@ -56,7 +56,7 @@ class Watcher:
         """Some more has been unpacked."""
 
 
-def unpack(path: str, spool: Path, watcher: Watcher | None = None) -> Iterator[Found]:
+def unpack(path: str, spool: Path, watcher: Watcher | None = None) -> Iterator[Unpacked]:
     """Gives each member in its stored order, and each container after its members.
 
     Args:
@@ -65,7 +65,12 @@ def unpack(path: str, spool: Path, watcher: Watcher | None = None) -> Iterator[F
         watcher: Is told how the work goes, and chooses what to skip.
     """
     unpacker = _Unpacker(spool, watcher or Watcher())
-    yield from unpacker.container(Found(path, os.path.getsize(path)), path, None, depth=1)
+    try:
+        found = Unpacked(path, os.path.getsize(path))
+    except OSError as error:
+        yield Unpacked(path, 0, error=as_image_error(error))
+    else:
+        yield from unpacker.container(found, path, None, depth=1)
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,8 @@ class _Unpacker:
     watcher: Watcher
 
     def container(
-        self, found: Found, path: str, outer: Budget | None, depth: int
-    ) -> Iterator[Found]:
+        self, found: Unpacked, path: str, outer: Budget | None, depth: int
+    ) -> Iterator[Unpacked]:
         self.watcher.entered(found.source)
         budget = Budget(found.size, outer, self.watcher.progressed)
         count, namer = 0, Namer()
@@ -97,7 +102,9 @@ class _Unpacker:
             found = replace(found, error=as_image_error(error))
         yield replace(found, members=count)
 
-    def _member(self, source: str, member: Member, budget: Budget, depth: int) -> Iterator[Found]:
+    def _member(
+        self, source: str, member: Member, budget: Budget, depth: int
+    ) -> Iterator[Unpacked]:
         try:
             if (member.size or 0) > budget.bytes_left:
                 raise unsupported("it would expand past the limit for a container of its size")
@@ -105,7 +112,7 @@ class _Unpacker:
         except LimitError:
             raise
         except Exception as error:
-            yield Found(source, member.size or 0, error=as_image_error(error))
+            yield Unpacked(source, member.size or 0, error=as_image_error(error))
             return
         if not is_container:
             yield found
@@ -121,7 +128,7 @@ class _Unpacker:
         finally:
             os.remove(found.copy)
 
-    def _take_out(self, source: str, member: Member) -> tuple[Found, bool]:
+    def _take_out(self, source: str, member: Member) -> tuple[Unpacked, bool]:
         """Reads a member to its end, and says whether it is a container."""
         damage: list[ImageError] = []
         start, blocks = _peeked(member.blocks_before_damage(damage))
@@ -138,7 +145,7 @@ class _Unpacker:
                 if copy:
                     copy.write(block)
         error = next(iter(damage), None)
-        found = Found(
+        found = Unpacked(
             source,
             size,
             copy=copy.name if copy else None,

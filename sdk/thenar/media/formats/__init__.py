@@ -16,6 +16,8 @@ from thenar.media.formats.parts import Part
 
 START_BYTES = containers.START_BYTES
 MAX_STILL_BYTES = 1 << 30
+EMPTY = "the file is empty"
+UNKNOWN = "its format is unknown, or is not read"
 
 # Plainer signatures match by chance.
 _LEAST_DISTINCT_BYTES = 3
@@ -65,12 +67,12 @@ def read_whole(file: IO[bytes]) -> bytes:
 def refusal(start: bytes) -> ImageError:
     """Says what a file is that is neither a still nor a video."""
     if not start:
-        return unsupported("the file is empty")
+        return unsupported(EMPTY)
     if container := containers.container_format(start):
         return unsupported(f"it is a container ({container.NAME}): index it, or name a member")
     if name := format_name(start):
         return unsupported(f"its format is not read: it looks like {name}")
-    return unsupported("its format is unknown, or is not read")
+    return unsupported(UNKNOWN)
 
 
 def format_name(start: bytes) -> str | None:

@@ -1,6 +1,6 @@
 """Decodes one video stream with OpenCV's FFmpeg, as a player shows it, and notes its losses."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,7 +63,7 @@ class _Clock:
 
 def decode_frames(
     name: str, track: VideoTrack, schedule: Schedule, cut_off: bool, *, listed: bool
-) -> Iterator[Photo | ClipEnd]:
+) -> Generator[Photo | ClipEnd, None, None]:
     """Decodes the first video stream that FFmpeg sees in a file.
 
     Args:

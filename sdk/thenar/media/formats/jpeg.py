@@ -27,10 +27,12 @@ from thenar.media.pixels import (
 )
 
 # A large JPEG is searched at half its size, where the smallest hands still show.
-_HALVED_FROM_PIXELS = 2048
+HALVED_FROM_PIXELS = 2048
 _MOST_DECODER_REDUCTION = 8
 _START = b"\xff\xd8\xff"
 END = b"\xff\xd9"
+_SEGMENT_HEADER_BYTES = 4
+_SECTOR_BYTES = 512
 _MP_ENTRIES_TAG = 0xB002
 # Of libjpeg's complaints, those that mean lost data. The others are about harmless oddities.
 _LOST_DATA = re.compile(r"premature end|bad (huffman|arithmetic)|instead of RST", re.IGNORECASE)
@@ -55,13 +57,20 @@ def header(data: bytes) -> Any:
         return pillow_module("JpegImagePlugin").JpegImageFile(io.BytesIO(data))
 
 
+def has_blank_sector(data: bytes, image: Any) -> bool:
+    """Whether a sector's worth of zeros lies in the picture's data, as damage often leaves."""
+    start = _metadata_bytes(image)
+    # Some cameras pad the end of the data with zeros.
+    return bytes(_SECTOR_BYTES) in data[start : data.find(END, start)].rstrip(b"\0")
+
+
 def _decode(data: bytes, hand_span: float | None, *, may_halve: bool) -> Photo:
     if not accepts(data):
         raise ImageError("it is not where the file's index says, or the file is cut off")
     image = header(data)
     width, height = image.size
     check_size(width, height)
-    halved = may_halve and hand_span is None and min(width, height) >= _HALVED_FROM_PIXELS
+    halved = may_halve and hand_span is None and min(width, height) >= HALVED_FROM_PIXELS
     reduction = 2 if halved else reduction_for(image.size, hand_span)
     in_decoder = min(reduction, _MOST_DECODER_REDUCTION)
     stored, fault = _pixels(data, image, in_decoder)
@@ -95,7 +104,7 @@ def _pixels(data: bytes, image: Any, reduction: int) -> tuple[Pixels, Fault | No
     except ValueError as complaint:
         if not _has_end(content, image):
             fault = "cut off"
-        elif _LOST_DATA.search(str(complaint)):
+        elif _LOST_DATA.search(str(complaint)) or has_blank_sector(content, image):
             fault = "damaged"
     image = header(content + END)
     image.draft(None, (max(image.width // reduction, 1), max(image.height // reduction, 1)))
@@ -104,8 +113,11 @@ def _pixels(data: bytes, image: Any, reduction: int) -> tuple[Pixels, Fault | No
 
 def _has_end(content: bytes, image: Any) -> bool:
     """The thumbnail in the metadata has an end marker of its own, which does not count."""
-    metadata_bytes = sum(len(segment) for _, segment in image.applist)
-    return content.find(END, metadata_bytes + 4 * len(image.applist)) >= 0
+    return content.find(END, _metadata_bytes(image)) >= 0
+
+
+def _metadata_bytes(image: Any) -> int:
+    return sum(_SEGMENT_HEADER_BYTES + len(segment) for _, segment in image.applist)
 
 
 def _further_pictures(data: bytes) -> Iterator[bytes]:

@@ -7,18 +7,21 @@ import shutil
 import struct
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import IO
 
 from thenar.media.failures import unsupported
 from thenar.media.formats.frames import decode_frames
 from thenar.media.formats.parts import Clip, ClipEnd, Part, Schedule
+from thenar.media.hashes import sha256_of
 from thenar.media.pixels import Photo
 from thenar.media.tracks import matroska, mp4, others
 from thenar.media.tracks.layout import Layout, Patch, VideoTrack
 
 MAX_STREAMS = 16
+
+_LONGEST_WINDOWS_PATH = 259
 
 # FFmpeg tells formats apart itself, but would also follow a playlist to other files and to the
 # network. So it gets only files that start as one of these does.
@@ -107,11 +110,16 @@ def _frames(
     if len(patches) < len(earlier):
         raise unsupported("only the first video stream is read in this kind of file")
     cut_off = layout.cut_off or (track.seconds is None and _ends_in_zeros(file))
-    with _name_on_disk(file, patches) as name:
-        for item in decode_frames(name, track, schedule, cut_off, listed=bool(layout.tracks)):
+    listed = bool(layout.tracks)
+    # Windows cannot remove the copy until FFmpeg has closed it.
+    with (
+        _name_on_disk(file, patches) as name,
+        closing(decode_frames(name, track, schedule, cut_off, listed=listed)) as items,
+    ):
+        for item in items:
             if isinstance(item, ClipEnd) and item.problems:
-                # FFmpeg takes a drive that drops out for damage. This raises the true cause.
-                _ends_in_zeros(file)
+                # FFmpeg takes a drive that drops out for damage. Reading it all again tells.
+                sha256_of(file)
             yield item
 
 
@@ -146,5 +154,7 @@ def _own_name(file: IO[bytes]) -> str | None:
     by_descriptor = f"/proc/self/fd/{file.fileno()}"
     if os.path.exists(by_descriptor):
         return by_descriptor
-    is_ordinary = isinstance(file, io.BufferedReader) and isinstance(file.name, str)
-    return os.path.abspath(file.name) if is_ordinary else None
+    if not (isinstance(file, io.BufferedReader) and isinstance(file.name, str)):
+        return None
+    name = os.path.abspath(file.name)
+    return name if name.isprintable() and len(name) <= _LONGEST_WINDOWS_PATH else None
