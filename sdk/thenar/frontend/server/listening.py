@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 from thenar.errors import ArgumentError
 
 _HIGHEST_PORT = 65535
+_MAX_CONNECTIONS = 2048
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ def listen(application: ASGIApp, address: Address, announce: Callable[[str], Non
         ssl_keyfile=address.key,
         lifespan="off",
         ws="none",
+        # Whatever else is installed: this parser bounds a request's headers.
+        http="h11",
+        limit_concurrency=_MAX_CONNECTIONS,
         log_config=None,
         # A careless client may put its token in a URL.
         access_log=False,

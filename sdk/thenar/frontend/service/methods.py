@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,9 +15,13 @@ from thenar.frontend.service.embedding import embed
 from thenar.frontend.service.failures import CallError, Code
 from thenar.frontend.service.params import (
     AddParams,
+    ClusterParams,
     EmbedParams,
     EraseParams,
+    HandsParams,
+    IndexParams,
     InfoParams,
+    JobParams,
     MatchParams,
     Params,
     ReportOptions,
@@ -27,6 +32,7 @@ from thenar.frontend.service.state import Result, Service
 from thenar.report import plain
 from thenar.report.court import match_page
 from thenar.report.record import CaseDetails, Record
+from thenar.report.sheet import cluster_page, search_page
 
 PROTOCOL = 1
 
@@ -59,8 +65,12 @@ def search(service: Service, params: SearchParams) -> Result:
     gallery = service.gallery(params.gallery)
     images = params.image if isinstance(params.image, list) else [params.image]
     references = [service.subject(image) for image in images]
+    templates = [reference.template for reference in references]
+    if len(set(templates)) < len(templates):
+        # The gallery would drop one, and each candidate's `scores` would no longer match the list.
+        raise thenar.ArgumentError("two of the references are the same hand of the same photo")
     found = gallery.search(
-        [reference.template for reference in references],
+        templates,
         params.k,
         hands=params.hands,
         by_person=params.by_person,
@@ -72,12 +82,79 @@ def search(service: Service, params: SearchParams) -> Result:
         every_frame=params.every_frame,
     )
     result = plain.of_candidates(found)
+    if params.report is not None:
+        record = _record(service, "search", params, params.report)
+        result["report"] = search_page(references, found, params.hands, record).decode()
     return result
 
 
 def erase(service: Service, params: EraseParams) -> Result:
     """Removes a person, a file or a folder from a gallery."""
     return {"erased": service.gallery(params.gallery).erase(params.person, params.source)}
+
+
+def hands(service: Service, params: HandsParams) -> Result:
+    """Lists a page of a gallery's records, by id."""
+    gallery = service.gallery(params.gallery)
+    warnings: list[str] = []
+    records = gallery.hands(
+        people=params.people, source=params.source, after=params.after, warn=warnings.append
+    )
+    page = list(islice(records, params.limit))
+    has_more = next(records, None) is not None
+    return {
+        "hands": [plain.of_hand(hand) for hand in page],
+        "next_after": page[-1].id if has_more else None,
+        "warnings": warnings,
+    }
+
+
+def cluster(service: Service, params: ClusterParams) -> Result:
+    """Groups a gallery's records that show one hand."""
+    clusters = service.gallery(params.gallery).cluster(
+        people=params.people,
+        source=params.source,
+        min_quality=params.min_quality,
+        named=params.named,
+        calibration=service.calibration,
+    )
+    result = plain.of_clusters(clusters)
+    if params.report is not None:
+        record = _record(service, "cluster", params, params.report)
+        result["report"] = cluster_page(clusters, record).decode()
+    return result
+
+
+def index(service: Service, params: IndexParams) -> Result:
+    """Starts a job that adds a folder's hands to a gallery. Running it again resumes."""
+    folder = service.path(params.folder)
+    if not os.path.exists(folder):
+        raise thenar.ArgumentError(f"there is no folder {params.folder!r}")
+    people = params.people
+    if people is not None and people != "folders":
+        people = service.path(people)
+    gallery = service.gallery(params.gallery, create=True)
+    recognizer = service.recognizer()
+
+    def work(on_progress: Callable[[int, int], None]) -> Result:
+        totals = thenar.index(
+            folder, gallery, people=people, recognizer=recognizer, on_progress=on_progress
+        )
+        return asdict(totals)
+
+    return service.jobs.start(work).status()
+
+
+def job(service: Service, params: JobParams) -> Result:
+    """Says how far a job is."""
+    return service.jobs.find(params.job).status()
+
+
+def cancel(service: Service, params: JobParams) -> Result:
+    """Asks a job to stop. What it has recorded is kept."""
+    running = service.jobs.find(params.job)
+    running.cancel()
+    return running.status()
 
 
 def info(service: Service, params: InfoParams) -> Result:
@@ -110,6 +187,7 @@ def _record(service: Service, name: str, params: Params, options: ReportOptions)
         method=params.method if isinstance(params, MatchParams) else "elastic",
         calibration=service.calibration,
         details=CaseDetails(options.case, options.exhibit, options.examiner, options.notes),
+        may_read=service.may_read,
     )
 
 
@@ -141,6 +219,11 @@ METHODS = {
         Method(add, AddParams, [results.AddedHand]),
         Method(search, SearchParams, [results.SearchResult]),
         Method(erase, EraseParams, [results.EraseResult]),
+        Method(hands, HandsParams, [results.HandsPage]),
+        Method(cluster, ClusterParams, [results.ClusterResult]),
+        Method(index, IndexParams, [results.JobStatus]),
+        Method(job, JobParams, [results.JobStatus]),
+        Method(cancel, JobParams, [results.JobStatus]),
         Method(info, InfoParams, [results.InfoResult]),
     )
 }
