@@ -20,7 +20,7 @@ def main(photo: str, source: str = "0") -> None:
         while (frame := camera.read()[1]) is not None:
             try:
                 seen = recognizer.embed(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
-                print(f"{seen.side} palm, score {thenar.match(known, seen).score:.2f}")
+                print(f"{seen.side} {seen.surface}, score {thenar.match(known, seen).score:.2f}")
             except (thenar.NoHandError, thenar.NotComparableError) as refusal:
                 print(refusal)
 

@@ -1,4 +1,4 @@
-"""Compare two photos: python examples/compare.py A B"""
+"""Compare two palms, or two backs: python examples/compare.py A B"""
 
 import sys
 

@@ -1,6 +1,10 @@
-"""Draw the example photos, the example case and the README's picture again. Needs [train]."""
+"""Draw this folder's pictures again: python examples/draw_hands.py [examples] [case] [readme]
+
+With no argument it draws them all. It needs the [train] extra.
+"""
 
 import shutil
+import sys
 from pathlib import Path
 
 from PIL import Image
@@ -71,6 +75,6 @@ def draw_readme_picture() -> None:
 
 
 if __name__ == "__main__":
-    draw_examples()
-    draw_case()
-    draw_readme_picture()
+    jobs = {"examples": draw_examples, "case": draw_case, "readme": draw_readme_picture}
+    for job in sys.argv[1:] or jobs:
+        jobs[job]()

@@ -16,4 +16,4 @@ frame = gpuarray.to_gpu(np.asarray(Image.open(sys.argv[1]).convert("RGB")))
 
 with thenar.Recognizer(device=0) as recognizer:
     template = recognizer.embed(frame)
-    print(f"{template.side} palm at {template.box}, found by {recognizer.backend}")
+    print(f"{template.side} {template.surface} at {template.box}, found by {recognizer.backend}")

@@ -36,7 +36,7 @@ def test_the_camera_loop_on_a_video_file(tmp_path, monkeypatch, capsys):
     writer.release()
     _, palm, back = run("camera_loop.py", monkeypatch, capsys, PALM, video)
     assert palm.startswith("right palm") and float(palm.split()[-1]) > 0.25
-    assert "back of a hand" in back
+    assert "back" in back and "score" not in back
 
 
 def test_the_pycuda_example_on_a_stand_in(stand_in, monkeypatch, capsys):

@@ -141,3 +141,12 @@ def test_a_report_may_not_be_named_as_another_format(run, tmp_path, capsys, name
     with pytest.raises(SystemExit, match="2"):
         run("match", PALM, SAME_HAND, "--report", tmp_path / name)
     assert "a report is HTML" in capsys.readouterr().err and not [*tmp_path.iterdir()]
+
+
+def test_backs_have_their_own_wording(monkeypatch):
+    a, b = thenar.embed(PALM), thenar.embed(SAME_HAND)
+    monkeypatch.setattr(thenar.Template, "surface", "back")
+    page = match_page(Subject(a, PALM), Subject(b, SAME_HAND), thenar.match(a, b), Record("", ""))
+    for words in (b"back of a right hand", b"The backs, registered", b"<th>Back</th>", b"knuckle"):
+        assert words in page
+    assert b"right palm" not in page and b"<th>Palm</th>" not in page

@@ -21,7 +21,7 @@ def test_the_manuals_case_goes_as_it_says(run, tmp_path, monkeypatch):
     assert "2 groups, with 6 hands" in printed["cluster"]
 
     with open("hits.csv", encoding="utf-8-sig", newline="") as file:
-        hits = list(csv.DictReader(file))
+        hits = [hit for hit in csv.DictReader(file) if hit["surface"] == "palm"]
     leads = {
         Path(hit["source"]).stem for hit in hits if float(hit["expected_false_candidates"]) < 0.1
     }
