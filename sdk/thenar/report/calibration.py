@@ -18,7 +18,7 @@ def facts(result: Calibrated) -> dict[str, str]:
     assert scale.ratios, "calibrate always fits likelihood ratios"
     lowest, highest = (10**bound for bound in scale.ratios.bounds)
     return {
-        "Calibration": f"{result.calibration.id}, for {name.split()[-1]} hands",
+        "Calibration": f"{result.calibration.id}, for {name.split()[1]} hands",
         "Model": result.calibration.model_id,
         "Population": result.calibration.population,
         "Pairs": f"{result.genuine_pairs:,} genuine, {result.impostor_pairs:,} impostor",
