@@ -14,7 +14,8 @@ METHOD = (
 
 def facts(result: Calibrated) -> dict[str, str]:
     """The figures as a table's rows, for the terminal and the page alike."""
-    ((name, scale),) = result.calibration.scales.items()
+    # Any later scale is for templates of an earlier model.
+    name, scale = next(iter(result.calibration.scales.items()))
     assert scale.ratios, "calibrate always fits likelihood ratios"
     lowest, highest = (10**bound for bound in scale.ratios.bounds)
     return {
