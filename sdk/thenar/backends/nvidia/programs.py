@@ -81,9 +81,9 @@ class Program:
     def start(self, given: Tensors) -> None:
         """Puts the work on the stream. Spare places repeat the last crop."""
         self._count = len(given[VIEWS])
-        for name, values in given.items():
-            self._given[name][: self._count] = values
-            self._given[name][self._count :] = values[-1]
+        for name, buffer in self._given.items():
+            buffer[: self._count] = given[name]
+            buffer[self._count :] = given[name][-1]
         (self._captured or self._enqueue)()
 
     def results(self) -> Tensors:
