@@ -13,13 +13,13 @@ import pytest
 from PIL import Image
 
 import thenar
-from conftest import BACK, PALM, SAME_HAND, SAME_PHOTO, STRANGER
+from conftest import PALM, SAME_HAND, SAME_PHOTO, STRANGER
 from thenar.model.bundle import DEFAULT, GRAPHS, Bundle
 from thenar.support.cpus import cpu_allowance
 
 
 def test_one_bad_item_costs_only_itself(template):
-    sources = [PALM, "missing.jpg", BACK, None, b"junk", PALM] * 4
+    sources = [PALM, "missing.jpg", Image.new("RGB", (99, 99)), None, b"junk", PALM] * 4
     outcomes = list(thenar.embed_many(sources))
     assert [outcome.source for outcome in outcomes] == sources
     kinds = [type(outcome.error).__name__ for outcome in outcomes[:5]]

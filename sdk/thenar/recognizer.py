@@ -191,8 +191,6 @@ class Recognizer:
             image, self._extractor(), primary_only=primary_only, on_picture=on_picture
         )
 
-    outcome_of_video = outcome_of
-
     def close(self) -> None:
         """Frees the networks once calls under way have ended."""
         self._backend = None

@@ -76,7 +76,7 @@ def logger_of(trt: Any) -> Any:
 
 
 def _progress(trt: Any) -> Any:
-    class Progress(trt.IProgressMonitor):  # type: ignore[misc]
+    class BuildMonitor(trt.IProgressMonitor):  # type: ignore[misc]
         def __init__(self) -> None:
             trt.IProgressMonitor.__init__(self)
             self.steps: dict[str, int] = {}
@@ -93,7 +93,7 @@ def _progress(trt: Any) -> Any:
         def phase_finish(self, phase_name: str) -> None:
             self.steps.pop(phase_name, None)
 
-    return Progress()
+    return BuildMonitor()
 
 
 def cache_folder() -> Path:
