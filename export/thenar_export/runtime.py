@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from thenar.backends.arrays import ArrayLibrary
 from thenar.backends.nvidia.driver import CAPTURING, Array, Work
 from thenar.backends.nvidia.kernels import Kernels
 from thenar.backends.nvidia.runtime import REGIONS, Arrays, Setup
@@ -17,6 +18,7 @@ from thenar.errors import UnavailableError
 from thenar_export.bundling.weights import model_of
 from thenar_export.networks.graphs import graphs_of
 from thenar_export.networks.resnet import ResNet
+from thenar_export.torch_arrays import TorchNamespace, to_host
 
 _CHANGING_SETTINGS = threading.Lock()
 
@@ -25,7 +27,7 @@ class TorchRuntime:
     channels_last = True
 
     def __init__(self, setup: Setup) -> None:
-        self._device = self._device_of(setup)
+        self._device = self._device_of(setup.gpu.number)
         model = model_of(setup.bundle)
         for trunk in [module for module in model.modules() if isinstance(module, ResNet)]:
             _streamline(trunk, torch.float16 if setup.precision == "fp16" else torch.float32)
@@ -72,10 +74,16 @@ class TorchRuntime:
 
         return replay
 
-    def _device_of(self, setup: Setup) -> torch.device:
+    @classmethod
+    def array_library(cls) -> ArrayLibrary:
+        """For the matcher, on the first GPU."""
+        return ArrayLibrary(TorchNamespace(cls._device_of(0)), to_host, _in_full_precision)
+
+    @staticmethod
+    def _device_of(number: int) -> torch.device:
         if not torch.cuda.is_available():
             raise UnavailableError(f"PyTorch {torch.__version__} cannot use CUDA")
-        return torch.device("cuda", setup.gpu.number)
+        return torch.device("cuda", number)
 
     def _wait(self) -> None:
         torch.cuda.current_stream(self._device).synchronize()

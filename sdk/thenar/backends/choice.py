@@ -2,7 +2,7 @@
 
 import logging
 import pkgutil
-from typing import get_args
+from typing import Any, get_args
 
 from thenar.backends import Backend
 from thenar.errors import ArgumentError, BackendError, UnavailableError, check_choice
@@ -85,7 +85,7 @@ def _on_gpu(name: str, bundle: Bundle, precision: Precision, device: int) -> Bac
         gpu = Gpu(device)
         from thenar.backends.nvidia.backend import GpuBackend
 
-        return GpuBackend(name, gpu, bundle, precision, pkgutil.resolve_name(_runtime(name)))
+        return GpuBackend(name, gpu, bundle, precision, runtime_class(name))
     except ModuleNotFoundError as error:
         raise UnavailableError(f"{name}: {error}; `thenar doctor` says what to install") from error
     except BackendError as error:
@@ -95,10 +95,11 @@ def _on_gpu(name: str, bundle: Bundle, precision: Precision, device: int) -> Bac
         raise BackendError(f"{name}: {error}") from error
 
 
-def _runtime(name: str) -> str:
+def runtime_class(name: str) -> Any:
+    """Imports a GPU back end's `Runtime`. Raises UnavailableError if no package has it."""
     from importlib.metadata import entry_points
 
     plugged = {point.name: point.value for point in entry_points(group="thenar.runtimes")}
     if not (runtime := (plugged | RUNTIMES).get(name)):
         raise UnavailableError("no installed package provides it")
-    return runtime
+    return pkgutil.resolve_name(runtime)

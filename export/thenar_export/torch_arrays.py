@@ -1,0 +1,34 @@
+"""PyTorch under the NumPy names that the SDK's matcher uses."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+class TorchNamespace:
+    """What is not defined here has the same name and meaning in both libraries."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+    def asarray(self, values: NDArray[Any] | Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        if isinstance(values, np.ndarray):
+            # PyTorch takes neither negative strides nor memory that is read-only.
+            values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        return values.to(self._device, dtype)
+
+    def arange(self, count: int) -> Tensor:
+        return torch.arange(count, device=self._device)
+
+    def take(self, values: Tensor, indices: Tensor, axis: int) -> Tensor:
+        return values[(*[slice(None)] * axis, indices)]
+
+
+def to_host(values: Tensor) -> NDArray[Any]:
+    return values.cpu().numpy()
