@@ -1,11 +1,14 @@
 """PyTorch under the NumPy names that the SDK's matcher uses."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+_MAKERS = ("arange", "empty", "full", "ones", "zeros")
 
 
 class TorchNamespace:
@@ -15,16 +18,14 @@ class TorchNamespace:
         self._device = device
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(torch, name)
+        member = getattr(torch, name)
+        return partial(member, device=self._device) if name in _MAKERS else member
 
     def asarray(self, values: NDArray[Any] | Tensor, dtype: torch.dtype | None = None) -> Tensor:
         if isinstance(values, np.ndarray):
             # PyTorch takes neither negative strides nor memory that is read-only.
             values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
         return values.to(self._device, dtype)
-
-    def arange(self, count: int) -> Tensor:
-        return torch.arange(count, device=self._device)
 
     def take(self, values: Tensor, indices: Tensor, axis: int) -> Tensor:
         return values[(*[slice(None)] * axis, indices)]
