@@ -15,7 +15,8 @@ from thenar.media.pictures import read_pictures
 
 def verdict_on(path: Path) -> tuple[str, str]:
     """The outcome, and the first reason for it."""
-    pictures, reasons = 0, []
+    pictures = 0
+    reasons: list[tuple[str, str]] = []
     for item in read_pictures(path):
         if isinstance(item, ImageError):
             reasons.append((item.kind, str(item).replace(name_of(path), "the file")))

@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 import thenar
-from conftest import BACK, PALM, SAME_HAND, STRANGER, posix_only, side_by_side, write_video
+from conftest import PALM, SAME_HAND, STRANGER, posix_only, side_by_side, write_video
 from resuming import contents
-from thenar.indexing import supervisor
+from thenar.indexing import outcomes, supervisor
 
 # Stand-ins for a decoder that crashes or hangs, inside a real reader's process.
 FAULTY = """
@@ -41,8 +41,9 @@ def faulty_readers(tmp_path, monkeypatch):
 @pytest.fixture
 def disk(tmp_path):
     (root := tmp_path / "disk" / "=ann").mkdir(parents=True)
-    for name, source in {"a.jpg": PALM, "copy\n\udcff.dat": PALM, "back.jpg": BACK}.items():
+    for name, source in {"a.jpg": PALM, "copy\n\udcff.dat": PALM}.items():
         shutil.copy(source, root / name)
+    Image.new("RGB", (64, 64)).save(root / "plain.png")
     side_by_side(SAME_HAND, STRANGER).save(root / "two.png")
     write_video(tmp_path / "v.mkv", [Image.open(SAME_HAND)] * 4).rename(root / "\udcfe:%d.mkv")
     (root / "cut.jpg").write_bytes(PALM.read_bytes()[:100])
@@ -74,8 +75,8 @@ def test_every_file_gets_one_outcome(disk, run, tmp_path):
     before = {path: path.lstat().st_mtime_ns for path in (disk / "=ann").iterdir()}
     options = "--gallery", disk / "case.db", "--people", "folders", "--json"
     totals = json.loads(run("index", disk, *options, "--ledger", tmp_path / "l.csv")[1])
-    outcomes = {outcome: count for outcome, count in totals["outcomes"].items() if count}
-    assert outcomes == {"hands": 4, "unusable hand": 1, "unsupported": 4, "corrupt": 2}
+    counts = {outcome: count for outcome, count in totals["outcomes"].items() if count}
+    assert counts == {"hands": 4, "no hand": 1, "unsupported": 4, "corrupt": 2}
     assert (totals["files"], totals["templates"]) == (len(before), 5)
     assert before == {path: path.lstat().st_mtime_ns for path in (disk / "=ann").iterdir()}
     with open(tmp_path / "l.csv", encoding="utf-8-sig", newline="") as file:
@@ -91,6 +92,13 @@ def test_every_file_gets_one_outcome(disk, run, tmp_path):
         assert named == {"jpg": ("=ann", True), "mkv": ("=ann", False), "png": (None, True)}
         assert (gallery.erase("=ann"), list(gallery.ledger())) == (5, [])
     assert b"=ann" not in (disk / "case.db").read_bytes()
+
+
+def test_a_hand_that_cannot_be_used_is_not_called_no_hand():
+    fist = thenar.UnusableHand((1, 2, 3, 4), "it shows a fist")
+    outcome = thenar.Outcome("a.jpg", [], thenar.NoHandError("a fist"), [fist], pictures=1)
+    entry = outcomes.embedded(thenar.Entry("a.jpg"), outcome)
+    assert (entry.outcome, entry.unusable) == ("unusable hand", (fist,))
 
 
 def test_names_can_be_given_later_and_a_changed_file_loses_nothing(tmp_path):

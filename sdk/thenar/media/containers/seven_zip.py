@@ -40,8 +40,8 @@ def members(file: IO[bytes], budget: Budget) -> Members:
             return
         names = [entry.filename for entry in entries]
         # py7zr refuses a whole archive for one name such as "../a", and alters repeated ones.
-        for number, entry in enumerate(entries):
-            entry.file_properties()["filename"] = str(number)
+        for index, entry in enumerate(entries):
+            entry.file_properties()["filename"] = str(index)
         with _Extraction(archive, budget) as extraction:
             while (number := extraction.next_member()) is not None:
                 yield Member(names[number], entries[number].uncompressed, extraction.blocks)

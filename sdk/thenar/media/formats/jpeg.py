@@ -48,7 +48,8 @@ def parts(data: bytes) -> Iterator[Part]:
     if b"MPF\0" in data[: 1 << 20]:
         for further in _further_pictures(data):
             yield Still(partial(_decode, further, may_halve=False))
-    yield from video.appended_parts(data)
+    if not data.endswith(END):
+        yield from video.appended_parts(data)
 
 
 def header(data: bytes) -> Any:
