@@ -1,30 +1,33 @@
-"""Measure a model on the evaluation sets: python benchmarks/accuracy.py DATA/eval [BUNDLE]"""
+"""Error rates on the evaluation sets: python benchmarks/accuracy.py DATA/eval [--sets ...]"""
 
-import sys
+import argparse
 from pathlib import Path
 
 import thenar
-from protocol import embedded, figures, summary
+from protocol import SETS, embedded, figures, summary
 from thenar.evaluation.measuring import measure
 
 
-def main(folder: Path, recognizer: thenar.Recognizer) -> None:
-    for name in ("studio", "rough", "palms"):
-        study = embedded(folder / name, recognizer)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--model", help="a bundle other than the shipped one")
+    parser.add_argument("--precision", default="int8")
+    parser.add_argument("--more", action="store_true", help="the rigid cosine, and by quality")
+    options = parser.parse_args()
+    recognizer = thenar.Recognizer(options.model, "cpu", precision=options.precision)
+    for name in options.sets:
+        study = embedded(options.folder / name, recognizer)
         pairs = zip(study.templates, study.labels, strict=True)
         wrong_side = sum(template.side != label.side for template, label in pairs if template)
-        cosine = figures(study, "cosine")
-        print(f"{recognizer.precision} {name}: {summary(study)}, wrong side {wrong_side}")
-        print(f"  cosine: rank-1 {cosine.rank1}, EER {cosine.eer}", flush=True)
-        if name == "rough":
+        print(f"{name}: {summary(study)}, wrong side {wrong_side}", flush=True)
+        if options.more:
+            cosine = figures(study, "cosine")
+            print(f"  cosine: rank-1 {cosine.rank1}, EER {cosine.eer}")
             for share, kept in measure(study, recognizer.model_id).discarding.items():
                 print(f"  without the poorest {share:.0%}: rank-1 {kept.rank1}, EER {kept.eer}")
-    for name in ("backs", "empty"):
-        outcomes = [*recognizer.embed_many(sorted((folder / name).glob("*.jpg")))]
-        print(f"{name}: {sum(bool(o.templates) for o in outcomes)} of {len(outcomes)} accepted")
 
 
 if __name__ == "__main__":
-    model = sys.argv[2] if len(sys.argv) > 2 else None
-    main(Path(sys.argv[1]), thenar.Recognizer(model))
-    main(Path(sys.argv[1]), thenar.Recognizer(model, precision="fp32"))
+    main()

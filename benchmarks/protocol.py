@@ -11,13 +11,17 @@ from PIL import Image
 
 import thenar
 from thenar.calibration.compare import AnyMethod
-from thenar.evaluation.study import Study
+from thenar.evaluation.study import Study, only_hand
 from thenar.evaluation.trial import Figures
 from thenar.matching.scoring import Hands
 from thenar.support.labels import Label
 
+SETS = (
+    *("snapshots", "rig", "sharp", "studio", "rough", "palms"),
+    *("dorsal", "dorsal-sharp", "dorsal-rough", "dorsal-snapshots"),
+)
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "person1_right_a.jpg"
-# From a photo, its own template and its own rng.
+# From a photo, its own template and its own generator.
 Alter = Callable[[Image.Image, thenar.Template, random.Random], Image.Image]
 
 
@@ -47,7 +51,7 @@ def altered(
     )
     templates = [*study.templates]
     for n, outcome in zip(chosen, recognizer.embed_many(photos), strict=True):
-        templates[n] = outcome.templates[0] if len(outcome.templates) == 1 else None
+        templates[n] = only_hand(outcome)
     return Study(study.labels, templates, {})
 
 
@@ -70,6 +74,6 @@ def summary(study: Study) -> str:
     middle, rare, top = np.nanquantile(scores[trial.impostor], [0.5, 0.999, 1])
     return (
         f"refused {study.templates.count(None)} of {len(study.labels)}, "
-        f"rank-1 {found.rank1}, EER {found.eer}, FNMR at 0.1% {found.fnmr_at_fmr[1e-3]}, "
+        f"rank-1 {found.rank1}, EER {found.eer}, FNMR at 0.1% {found.fnmr_at_fmr.get(1e-3)}, "
         f"genuine {genuine:.2f}, strangers {middle:.2f} (1 in 1,000 {rare:.2f}, top {top:.2f})"
     )

@@ -55,7 +55,7 @@ def _onnx(options: argparse.Namespace) -> None:
     run = Run.open(options.run)
     model, data = run.model(), options.data or Path(run.settings.data)
     dataset = load_dataset(data, torch.device("cpu"), at_most=2 * options.samples)
-    export_bundle(model, dataset, options.out, run.origin, options.samples)
+    export_bundle(model, dataset, options.out, run.origin, options.samples, run.family)
 
 
 def _nvidia(options: argparse.Namespace) -> None:
@@ -90,7 +90,9 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--out", type=Path, required=True, help="the run's folder")
     train.add_argument("--start", metavar="BUNDLE", help="fine-tune this bundle, or 'default'")
     train.add_argument(
-        "--stage", choices=["finder", "localizer", "embedder", "opposite"], help="train only this"
+        "--stage",
+        choices=["finder", "localizer", "embedder", "opposite", "detail"],
+        help="train only this",
     )
 
     export = commands.add_parser("onnx", help="export a finished run as a bundle")

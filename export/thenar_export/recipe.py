@@ -22,6 +22,7 @@ _RANGES = {
     "width": (8, 1024),
     "input_size": (64, 512),
     "batch": (4, 1e5),
+    "hands": (2, 1e5),
     "channels": (4, 36),
     "crop_size": (128, 1024),
     **dict.fromkeys(("epochs", "steps", "drawn", "unfreeze_after"), (0, 1e9)),
@@ -117,6 +118,17 @@ class OppositeSettings(StageSettings):
     module: Literal["creases", "cnn"]
 
 
+@dataclass(frozen=True, kw_only=True)
+class DetailSettings(StageSettings):
+    """The `[detail]` section. Its schedule is that of the line filters, if they are trained."""
+
+    backbone: Backbone = Backbone(blocks=(1,))
+    """Not used: this stage has no trunk."""
+    trains_lines: bool
+    hands: int
+    """How many real hands of each kind the traits are fitted on, at most."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The seed, and the settings of each network's stage."""
@@ -126,6 +138,7 @@ class Recipe:
     localizer: LocalizerSettings
     embedder: EmbedderSettings
     opposite: OppositeSettings | None = None
+    detail: DetailSettings | None = None
 
     @property
     def stages(self) -> dict[str, StageSettings]:
@@ -141,7 +154,9 @@ class Recipe:
             for name, stage in self.stages.items()
             if not stage.epochs
         }
-        return replace(self, **copied)
+        adopted = replace(self, **copied)
+        # Fine maps share the cells and the grey pixels of the line filters' coarse ones.
+        return adopted if adopted.embedder.module == "lines" else replace(adopted, detail=None)
 
     @classmethod
     def of(cls, table: dict[str, Any]) -> "Recipe":
@@ -151,9 +166,10 @@ class Recipe:
             "localizer": LocalizerSettings,
             "embedder": EmbedderSettings,
             "opposite": OppositeSettings,
+            "detail": DetailSettings,
         }
         stages: dict[str, Any] = {
-            name: kind(**table[name] | {"backbone": Backbone(**table[name]["backbone"])})
+            name: kind(**_with_backbone(table[name]))
             for name, kind in kinds.items()
             if table.get(name)
         }
@@ -194,6 +210,12 @@ def read_table(name: str | Path) -> dict[str, Any]:
     if str(base) not in built_in:
         raise TrainingError(f"recipe {name}: base must be one of {sorted(built_in)}, not {base!r}")
     return _merged(read_table(base), table)
+
+
+def _with_backbone(section: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: Backbone(**value) if key == "backbone" else value for key, value in section.items()
+    }
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -40,7 +40,14 @@ manifest.json has the recipe, and how closely each graph follows PyTorch.
 _log = logging.getLogger(__name__)
 
 
-def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, samples: int) -> None:
+def export_bundle(
+    model: Model,
+    dataset: Dataset,
+    folder: Path,
+    origin: str,
+    samples: int,
+    family: str | None = None,
+) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TrainingError(f"{folder} exists: stored templates may need it, so name a new folder")
     round_kernels(model.eval())
@@ -62,7 +69,7 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         shapes[name] = _shapes(versions["fp32"])
     palm, digits = (tuple(shapes["embedder"][f"{part}_features"][1:]) for part in ("palm", "digit"))
     opposite = shapes["opposite"]["descriptor"][1] if "opposite" in shapes else 0
-    if template.size((palm, digits), opposite) > template.MAX_BYTES:
+    if template.size((palm, digits), opposite, fine="detail" in shapes) > template.MAX_BYTES:
         raise TrainingError(
             f"templates would exceed {template.MAX_BYTES} bytes: use fewer channels"
         )
@@ -79,6 +86,8 @@ def export_bundle(model: Model, dataset: Dataset, folder: Path, origin: str, sam
         "error_against_pytorch": errors,
         "recipe": asdict(model.recipe),
     }
+    if family:
+        manifest["family"] = family
     manifest["model_id"] = bundle.model_id(manifest)
     files["MODEL_CARD.md"] = _CARD.format(model_id=manifest["model_id"], origin=origin).encode()
     folder.parent.mkdir(parents=True, exist_ok=True)

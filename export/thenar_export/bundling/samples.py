@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from thenar.geometry.regions import SURFACES
+from thenar.geometry.surfaces import scored_cells
 from thenar.model.outputs import FINDER_SIZE, Seen
 from thenar_export.data.camera import photograph, relight
 from thenar_export.data.dataset import Dataset
@@ -37,10 +39,12 @@ def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Input
     crops = grey(crops) if settings.grey else crops
     with torch.no_grad():
         regions = tuple(part.contiguous() for part in model.aligner(crops, keypoints))
+    visible = rng.chance(0.9, count, len(scored_cells("palm"))).float()
     return {
         "finder": (as_bytes(views(FINDER_SIZE, math.pi, 0.4)[0]),),
         "localizer": (as_bytes(views(model.recipe.localizer.input_size, 0.2, 0.9)[0]),),
         "aligner": (as_bytes(crops), keypoints),
         "embedder": regions,
         "opposite": regions,
+        "detail": (*regions, visible, torch.eye(len(SURFACES))[rng.indices(len(SURFACES), count)]),
     }

@@ -1,5 +1,6 @@
 """Simulated snapshots for the finder and the localizer: a hand or none, in any light, maybe cut."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ _BACKLIT_SHARE = 0.08  # of hands, which are far darker than what is behind them
 _SLANTED_SHARE = 0.25  # of hands, which are seen at twice the usual slant
 _COVERED_SHARE = 0.24  # of the views that are not cut, in which something lies over the hand
 _DEEPEST_CUT = 0.32  # as a share of the hand's box, from one side
-_HARD_NEGATIVES_KEPT = 96  # empty views that were nearly taken for a hand: faces and arms, mostly
-_HARD_NEGATIVES_SHOWN = 2  # in each batch
+# Hard negatives are empty views that were nearly taken for a hand: faces and arms, mostly.
+_HARD_NEGATIVE_SHARE = 0.07  # of views; half as many new ones are kept from each batch
+_HARD_NEGATIVES_KEPT = 1024
 
 
 class Snapshots(NamedTuple):
@@ -72,31 +74,29 @@ class Photographer:
             cover_chance=_COVERED_SHARE * ~cut,
         )
         empty = rng.chance(_EMPTY_SHARE, count)
-        if len(self._hard_negatives) >= _HARD_NEGATIVES_SHOWN:
-            places = rng.host.sample(range(count), _HARD_NEGATIVES_SHOWN)
-            again = torch.stack(rng.host.sample(self._hard_negatives, _HARD_NEGATIVES_SHOWN))
+        if len(self._hard_negatives) >= (shown := math.ceil(_HARD_NEGATIVE_SHARE * count)):
+            places = rng.uniform(0, 1, count).topk(shown).indices
+            again = torch.stack(rng.host.sample(self._hard_negatives, shown))
             behind[places] = again.flip(-1).rot90(rng.host.randrange(4), (2, 3))
             empty[places] = True
         self._behind, self._empty = behind, empty
-        pictures = view.pictures
-        pictures[empty] = behind[empty]
+        pictures = torch.where(empty[:, None, None, None], behind, view.pictures)
         pictures = photograph(relight(pictures, rng), self._coarsest, rng)
         in_photo = torch.where(cut, _cut_box(view.keypoints, at, self._size, rng), view.in_frame)
         seen = torch.where(empty | fragment, Seen.NOTHING, hands.seen)
         return Snapshots(pictures, in_photo, view.covered, view.keypoints, seen)
 
-    def keep_hard_negative(self, belief: Tensor) -> None:
+    def keep_hard_negatives(self, belief: Tensor) -> None:
         """`belief` (n,) is how much each view of the last batch was taken for a hand."""
-        worst = belief.detach().masked_fill(~self._empty, -torch.inf).argmax()
-        self._hard_negatives.append(self._behind[worst].clone())
+        count = math.ceil(_HARD_NEGATIVE_SHARE * len(belief) / 2)
+        worst = belief.detach().masked_fill(~self._empty, -torch.inf).topk(count).indices
+        self._hard_negatives.extend(self._behind[worst])
 
     def _skin(self, hands: Hands, radius: Tensor, rng: Generator) -> Tensor:
         """RGBA in [0, 1], tinted and lit apart from the background, which must not predict it."""
         count, pictures = len(hands), hands.pictures / 255
         shrinkage = pictures.shape[-1] / (self._size * radius)
-        aliasing = shrinkage > 2
-        if aliasing.any():
-            pictures[aliasing] = blur(pictures[aliasing], 0.4 * (shrinkage[aliasing] - 1.2))
+        pictures = blur(pictures, 0.4 * (shrinkage - 1.2) * (shrinkage > 2))
         tone = rng.uniform(-0.6, 0.35, count, 1, 1, 1).exp()
         shade = rng.uniform(-1.7, -0.3, count, 1, 1, 1) * rng.chance(_BACKLIT_SHARE, count, 1, 1, 1)
         tint = rng.normal(0.04, count, 3, 1, 1)

@@ -49,6 +49,14 @@ class _Opposite(_Wrapper):
         return (self.network(palms, digits),)
 
 
+class _Detail(_Wrapper):
+    def forward(
+        self, palms: Tensor, digits: Tensor, visible: Tensor, surface: Tensor
+    ) -> tuple[Tensor, ...]:
+        palm_map, digit_maps, shading, traits = self.network(palms, digits, visible, surface)
+        return palm_map.movedim(2, -1), digit_maps.movedim(2, -1), shading, traits
+
+
 @dataclass(frozen=True)
 class Graph:
     module: nn.Module
@@ -57,7 +65,7 @@ class Graph:
 
 
 def graphs_of(model: Model) -> dict[str, Graph]:
-    wrappers = _Finder, _Localizer, AlignerGraph, _Embedder, _Opposite
+    wrappers = _Finder, _Localizer, AlignerGraph, _Embedder, _Opposite, _Detail
     return {
         name: Graph(wrapper(getattr(model, name)), *tensors)
         for wrapper, (name, tensors) in zip(wrappers, GRAPHS.items(), strict=True)

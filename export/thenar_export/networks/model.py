@@ -1,8 +1,10 @@
 """All the networks of one recipe."""
 
+import torch
 from torch import nn
 
 from thenar_export.networks.aligner import Aligner
+from thenar_export.networks.detail import Detail
 from thenar_export.networks.embedder import Embedder
 from thenar_export.networks.finder import Finder
 from thenar_export.networks.localizer import Localizer
@@ -21,3 +23,8 @@ class Model(nn.Module):
         self.opposite: Creases | KumarWang | None = None
         if stage := recipe.opposite:
             self.opposite = Creases(stage) if stage.module == "creases" else KumarWang(stage)
+        self.detail: Detail | None = None
+        if recipe.detail:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(recipe.seed)
+                self.detail = Detail()

@@ -84,7 +84,7 @@ class EmbedderTraining(TrainingStage):
             if self.end_to_end:
                 losses["keypoints"] = keypoint_loss(keypoints, view.keypoints).mean()
         else:
-            keypoints = _misplaced(view.keypoints, rng)
+            keypoints = misplaced(view.keypoints, rng)
         layers = torch.cat([view.pictures, view.uncovered], dim=1)
         palms, digits = self.model.aligner(layers, keypoints)
         if self.settings.loss == "elastic" and self.settings.degrade:
@@ -151,7 +151,7 @@ class EmbedderTraining(TrainingStage):
         return example
 
 
-def _misplaced(keypoints: Tensor, rng: Generator) -> Tensor:
+def misplaced(keypoints: Tensor, rng: Generator) -> Tensor:
     """As a localizer errs: each region slides as a whole, and each point a little by itself."""
     count = len(keypoints)
     error = rng.normal(0.006, count, KEYPOINTS, 2)

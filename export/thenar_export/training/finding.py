@@ -98,7 +98,7 @@ class FinderTraining(TrainingStage):
         presence = found[..., Found.PRESENCE]
         surprise = F.binary_cross_entropy_with_logits(presence, wanted.presence, reduction="none")
         losses = {"presence": 16 * surprise.mean(dim=(1, 2))} | _frame_losses(found, wanted)
-        self.photographer.keep_hard_negative(presence[:staged].amax(dim=(1, 2)))
+        self.photographer.keep_hard_negatives(presence[:staged].amax(dim=(1, 2)))
         # A large hand has many cells, so its loss says little about how hard it is.
         miss = (presence.sigmoid() - wanted.presence).abs().amax(dim=(1, 2))
         self.replay.remember(fresh, (miss + 0.5 * losses["angle"] + 0.1)[: len(fresh[0])])

@@ -68,7 +68,8 @@ class LocalizerTraining(TrainingStage):
         if self.settings.places_backs:
             losses["mirrored"] = 0.02 * _binary_loss(logits[:, -1], mirrored.float()) * open_hand
 
-        self.photographer.keep_hard_negative(-classes[:count].log_softmax(dim=1)[:, Seen.NOTHING])
+        taken_for_hand = -classes[:count].log_softmax(dim=1)[:, Seen.NOTHING]
+        self.photographer.keep_hard_negatives(taken_for_hand)
         self.replay.remember(fresh, torch.stack(list(losses.values())).sum(dim=0)[:count])
         return {name: loss.mean() for name, loss in losses.items()}
 

@@ -17,16 +17,19 @@ from thenar_export.networks.resnet import ResNet
 from thenar_export.recipe import Recipe, TrainingError
 from thenar_export.training.embedding import EmbedderTraining
 from thenar_export.training.finding import FinderTraining
+from thenar_export.training.fine_lines import FineLineTraining
 from thenar_export.training.localizing import LocalizerTraining
 from thenar_export.training.loop import fit, save_whole
 from thenar_export.training.pairing import KumarWangTraining, fit_creases
 from thenar_export.training.stage import TrainingStage
+from thenar_export.training.traits import fit_traits
 
 _STAGES: dict[str, Callable[[Model, Dataset], TrainingStage]] = {
     "finder": FinderTraining,
     "localizer": LocalizerTraining,
     "embedder": EmbedderTraining,
     "opposite": KumarWangTraining,
+    "detail": FineLineTraining,
 }
 
 
@@ -85,6 +88,14 @@ class Run:
             f"model {self._start().model_id}" if start else ", ".join(sorted(sources)) or "nothing"
         )
 
+    @property
+    def family(self) -> str | None:
+        """The starting bundle's, if this run leaves alone all that templates are compared by."""
+        recipe, start = self.settings.recipe, self._start()
+        opposite = recipe.opposite.epochs if recipe.opposite else "opposite" in start.graphs
+        lines = recipe.detail and recipe.detail.epochs and recipe.detail.trains_lines
+        return None if recipe.embedder.epochs or opposite or lines else start.family
+
     def train(self, device: torch.device, only: str | None = None) -> None:
         """Train every unfinished stage, or `only` the one so named."""
         stages = [name for name in self.settings.recipe.stages if only in (None, name)]
@@ -111,7 +122,8 @@ class Run:
         torch.manual_seed(recipe.seed)
         model = Model(recipe)
         network, epochs = getattr(model, name), recipe.stages[name].epochs
-        if not epochs or (self.settings.start and name != "opposite"):
+        in_start = name != "opposite" and name in self._start().graphs
+        if not epochs or (self.settings.start and in_start):
             load_from_bundle(network, name, self._start())
         else:
             for trunk in network.children():
@@ -121,12 +133,17 @@ class Run:
         if name == "embedder" and recipe.embedder.keypoints == "localizer":
             self._load(model, "localizer")
             learned.append("localizer")
+        if name == "detail" and epochs:
+            for earlier in recipe.stages.keys() & {"embedder", "opposite"}:
+                self._load(model, earlier)
         if epochs:
             model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             if isinstance(network, Creases):
                 fit_creases(model, dataset, Generator(recipe.seed, device))
-            else:
+            elif name != "detail" or (recipe.detail and recipe.detail.trains_lines):
                 fit(_STAGES[name](model, dataset), self.folder / f"{name}.checkpoint.pt", device)
+            if name == "detail":
+                fit_traits(model, dataset, Generator(recipe.seed, device))
         state = model.cpu().state_dict()
         weights = {key: weight for key, weight in state.items() if key.split(".")[0] in learned}
         save_whole(weights, self._weights(name))

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from thenar.calibration.conditions import CONDITIONS, TERMS, Doubles, terms
 from thenar.errors import CalibrationError, ModelMismatchError
-from thenar.matching.scoring import FalseMatchRate, Hands, LikelihoodRatio
-from thenar.model.bundle import DEFAULT
-from thenar.template.value import Template
+from thenar.matching.scoring import Hands
+from thenar.model.bundle import DEFAULT, opened_folder
+from thenar.template.value import Template, has_detail
 
-FORMAT = 1
+FORMAT = 2
 FILE = "calibration.json"
 MAX_BYTES = 1 << 20
 # How far a pair's conditions may lie outside those that a ratio was fitted on.
@@ -32,6 +33,10 @@ class Ratios:
     least: list[float]
     """Of each condition, among the genuine pairs."""
 
+    def cover(self, conditions: Doubles) -> NDArray[np.bool_]:
+        """Which pairs are no poorer than those that the line was fitted on."""
+        return np.asarray((conditions >= np.subtract(self.least, _LEEWAY)).all(axis=-1))
+
     def logs(self, standardised: Doubles) -> Doubles:
         return (self.line[0] * standardised + self.line[1]).clip(self.bounds[0], self.bounds[1])
 
@@ -46,6 +51,8 @@ class Scale:
     """Rising standardised scores, and in `rates` the share of strangers who reach each."""
     rates: list[float]
     ratios: Ratios | None = None
+    population: str | None = None
+    """If it is not the whole calibration's."""
 
     def standardised(self, scores: Any, conditions: Doubles) -> Doubles:
         known = terms(conditions)
@@ -61,7 +68,9 @@ class Calibration:
     population: str
     """The people and photos behind it, in words."""
     scales: dict[str, Scale]
-    """By "hand same", "hand opposite", "palm same" or "palm opposite"."""
+    """By `scale_name`."""
+    family: str | None = None
+    """Of the model. Format 1 has none, and there the model is its own."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Calibration":
@@ -69,14 +78,16 @@ class Calibration:
             if not Path(path).is_file() or Path(path).stat().st_size > MAX_BYTES:
                 raise ValueError(f"it is not a file of {MAX_BYTES:,} bytes or less")
             table = json.loads(Path(path).read_bytes())
-            if table["format"] != FORMAT:
+            if table["format"] not in (1, FORMAT):
                 raise ValueError(
                     f"it has format {table['format']!r:.20}; upgrade Thenar to read it"
                 )
             if not all(isinstance(table[key], str) for key in ("model_id", "population")):
                 raise ValueError("model_id and population must be text")
             scales = {name: _checked(**scale) for name, scale in table["scales"].items()}
-            return cls(table["model_id"], table["population"], scales)
+            if not isinstance(family := table.get("family"), str | None):
+                raise ValueError("family must be text")
+            return cls(table["model_id"], table["population"], scales, family)
         except (
             OSError,
             ValueError,
@@ -88,50 +99,77 @@ class Calibration:
             raise CalibrationError(f"{path} is not a usable calibration: {error}") from error
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"format": FORMAT, **asdict(self)}).encode() + b"\n"
+        """Its file. One that was loaded keeps its format, and so its `id`."""
+        table = {"format": FORMAT if self.family else 1, **asdict(self)}
+        for holder, key in [
+            (table, "family"),
+            *((s, "population") for s in table["scales"].values()),
+        ]:
+            if holder[key] is None:
+                del holder[key]
+        return json.dumps(table).encode() + b"\n"
 
     @cached_property
     def id(self) -> str:
         return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
 
-    def scale_for(self, template: Template, hands: Hands) -> Scale:
-        if template.model_id != self.model_id:
+    def scale_for(self, template: Template, hands: Hands, *, fine: bool | None = None) -> Scale:
+        """For pairs of such templates: with fine maps or without, or else as this one is.
+
+        Raises:
+            ModelMismatchError: The calibration is of another family of models.
+            CalibrationError: It has no such scale.
+        """
+        if template.family != (self.family or self.model_id):
             raise ModelMismatchError(
                 f"the calibration is of model {self.model_id}, not {template.model_id}: "
                 "run `thenar calibrate` with this model"
             )
-        if not (scale := self.scales.get(f"{template.kind} {hands}")):
+        name = scale_name(template, hands, fine=has_detail(template) if fine is None else fine)
+        if name not in self.scales:
             cropped = " --palm" if template.kind == "palm" else ""
             raise CalibrationError(
-                f"the calibration is not for this: make one with `--hands {hands}{cropped}`"
+                f"the calibration is not for this: make one with `--hands {hands}{cropped}`, "
+                f"from photos of {template.surface}s"
             )
-        return scale
+        return self.scales[name]
 
-    def weigh(
-        self, scale: Scale, score: float, conditions: Doubles
-    ) -> tuple[FalseMatchRate, LikelihoodRatio | None]:
-        standardised = scale.standardised(score, conditions)
-        beyond = bool(standardised >= scale.tail[-1])
-        rate = FalseMatchRate(float(scale.rate(standardised)), beyond, self.population)
-        if not scale.ratios or (conditions < np.subtract(scale.ratios.least, _LEEWAY)).any():
-            return rate, None
-        log = float(scale.ratios.logs(standardised))
-        return rate, LikelihoodRatio(10**log, log in scale.ratios.bounds)
+
+def scale_name(template: Template, hands: Hands, *, fine: bool) -> str:
+    """Such as "hand same", "palm opposite" or "back same fine"."""
+    what = "back" if template.surface == "back" else template.kind
+    return f"{what} {hands} fine" if fine else f"{what} {hands}"
 
 
 def calibration_for(template: Template, given: Calibration | None) -> Calibration | None:
-    """The one given, or else the shipped one if it is of this template's model."""
+    """The one given, the shipped one if it fits the template, or that of its model's bundle.
+
+    A bundle's is found only once a `Recognizer` has opened that bundle.
+    """
     if given is not None and not isinstance(given, Calibration):
         raise CalibrationError("calibration must be a Calibration: see Calibration.load")
-    return given or (shipped() if shipped().model_id == template.model_id else None)
+    if given:
+        return given
+    if template.family == (shipped().family or shipped().model_id):
+        return shipped()
+    folder = opened_folder(template.model_id)
+    return _of_bundle(folder) if folder and (folder / FILE).is_file() else None
+
+
+def shipped() -> Calibration:
+    return _of_bundle(DEFAULT)
 
 
 @cache
-def shipped() -> Calibration:
-    return Calibration.load(DEFAULT / FILE)
+def _of_bundle(folder: Path) -> Calibration:
+    return Calibration.load(folder / FILE)
 
 
-def _checked(mean: Any, log_spread: Any, tail: Any, rates: Any, ratios: Any) -> Scale:
+def _checked(
+    mean: Any, log_spread: Any, tail: Any, rates: Any, ratios: Any, population: Any = None
+) -> Scale:
+    if not isinstance(population, str | None):
+        raise ValueError("a population must be text")
     scale = Scale(
         _numbers(mean, TERMS),
         _numbers(log_spread, TERMS),
@@ -144,6 +182,7 @@ def _checked(mean: Any, log_spread: Any, tail: Any, rates: Any, ratios: Any) -> 
             _numbers(ratios["bounds"], 2),
             _numbers(ratios["least"], len(CONDITIONS)),
         ),
+        population,
     )
     falling = (
         scale.rates == sorted(scale.rates, reverse=True)

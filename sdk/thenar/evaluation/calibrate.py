@@ -1,43 +1,29 @@
 """`calibrate`: fits false-match rates and likelihood ratios, and tests them on people left out."""
 
-import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
-from thenar.api import shared_recognizer
 from thenar.calibration.compare import check_choices
-from thenar.calibration.conditions import Doubles, conditions, terms
-from thenar.calibration.likelihood import cllr, cllr_min, elub, logistic
-from thenar.calibration.scales import Calibration, Ratios, Scale
+from thenar.calibration.conditions import Doubles
+from thenar.calibration.fitting import Pairs, Strangers, fit, fit_strangers, log_ratios
+from thenar.calibration.likelihood import cllr, cllr_min
+from thenar.calibration.scales import Calibration, scale_name
 from thenar.errors import CalibrationError
+from thenar.evaluation.pairs import Found, pairs_of, partial_impostors
 from thenar.evaluation.study import Study
-from thenar.evaluation.trial import Mask, Trial
-from thenar.geometry.regions import REGIONS
-from thenar.matching.scoring import Hands, score_matrix
-from thenar.recognizer import Recognizer
-from thenar.template.value import Template, without
+from thenar.evaluation.trial import Trial
+from thenar.matching.scoring import Hands
+from thenar.recognizer import Recognizer, shared_recognizer
+from thenar.template.value import Template, has_detail, without_detail
 
-LEAST_PEOPLE, LEAST_GENUINE = 30, 100
+LEAST_PEOPLE = 30
+LEAST_GENUINE_PAIRS = 100
+LEAST_PEOPLE_FOR_RATES = 3
 _FOLDS = 5
-_MOST_PAIRS = 1_000_000
-# A rate is estimated only where this many strangers' pairs, and of this many couples, reach it.
-_LEAST_PAIRS, _LEAST_COUPLES = 30, 3
-_NAMES = [region.name for region in REGIONS]
-_HIDDEN = (_NAMES[:1], _NAMES[1:], _NAMES[:2], [_NAMES[0], _NAMES[-1]], _NAMES[1:3], _NAMES[4:])
-
-
-class Pairs(NamedTuple):
-    scores: Doubles
-    conditions: Doubles
-    people: np.ndarray
-    """(pairs, 2)"""
-
-    def where(self, mask: Mask) -> "Pairs":
-        return Pairs(*(part[mask] for part in self))
+_TIPPETT_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -62,150 +48,110 @@ def calibrate(
     population: str | None = None,
     recognizer: Recognizer | None = None,
 ) -> Calibrated:
-    """`labels` is as for `evaluate`. `population` describes the people and photos, for reports."""
+    """Fits false-match rates and likelihood ratios to a lab's own labelled photos.
+
+    Args:
+        labels: As for `evaluate`. The photos should all be of palms, or all of backs.
+        hands: Whether the calibration is for the same hand or for opposite ones.
+        palm: The photos are cropped palms.
+        population: The people and photos, in words for reports.
+        recognizer: What embeds the photos, if not the shipped model.
+
+    Returns:
+        The calibration, and how well it did on people who were left out of the fit.
+
+    Raises:
+        CalibrationError: There are too few people or genuine pairs.
+        LabelError: The labels cannot be used.
+    """
     check_choices("elastic", hands)
     study = Study.embed(labels, recognizer or shared_recognizer(), palm)
     return calibrate_study(study, hands, population or os.path.basename(os.path.abspath(labels)))
 
 
 def calibrate_study(study: Study, hands: Hands, population: str) -> Calibrated:
-    trial, accepted = study.trial(hands), [t for t in study.templates if t]
-    genuine, impostor = pairs_of(study.templates, trial, hands)
+    """For the surface that most of the photos show."""
+    trial, templates = study.trial(hands), _of_commonest_surface(study.templates)
+    genuine, impostor = pairs_of(templates, trial, hands)
     people = np.unique(genuine.people)
-    if len(people) < LEAST_PEOPLE or len(genuine.scores) < LEAST_GENUINE:
+    if len(people) < LEAST_PEOPLE or len(genuine.scores) < LEAST_GENUINE_PAIRS:
         raise CalibrationError(
             f"too little data: {len(genuine.scores)} genuine pairs of {len(people)} people, and a "
-            f"calibration needs {LEAST_GENUINE} of {LEAST_PEOPLE} or more"
+            f"calibration needs {LEAST_GENUINE_PAIRS} of {LEAST_PEOPLE} or more"
         )
-    partial = partial_pairs(study.templates, trial, hands)
-    fold, tested = np.zeros(trial.people, int), list[list[Doubles]]()
-    fold[np.argsort(~np.isin(np.arange(trial.people), people), kind="stable")] = (
-        np.arange(trial.people) % _FOLDS
-    )
-    for n in range(_FOLDS):
-        scale = fit(
-            *(p.where((fold[p.people] != n).all(axis=1)) for p in (genuine, impostor, partial))
-        )
-        tested.append(
-            [
-                log_ratios(scale, p.where((fold[p.people] == n).all(axis=1)))
-                for p in (genuine, impostor)
-            ]
-        )
-    same, different = (np.concatenate(logs) for logs in zip(*tested, strict=True))
-    levels = np.linspace(
-        min(same.min(), different.min()) - 0.1, max(same.max(), different.max()) + 0.1, 200
-    )
-    words = f"{population} ({len(accepted):,} photos of {trial.people:,} people)"
-    scales = {f"{accepted[0].kind} {hands}": fit(genuine, impostor, partial)}
+    strangers = Strangers(impostor, partial_impostors(templates, trial, hands))
+    same, different = _cross_validated(genuine, strangers, trial.people)
+    example = next(filter(None, templates))
+    scales = {scale_name(example, hands, fine=has_detail(example)): fit(genuine, strangers)}
+    if has_detail(example):
+        # A gallery may still hold templates of an earlier model.
+        coarse = [template and without_detail(template) for template in templates]
+        true_pairs, whole = pairs_of(coarse, trial, hands)
+        strangers = Strangers(whole, partial_impostors(coarse, trial, hands))
+        scales[scale_name(example, hands, fine=False)] = fit(true_pairs, strangers)
+    words = _described(population, templates, trial)
     return Calibrated(
-        Calibration(accepted[0].model_id, words, scales),
+        Calibration(example.model_id, words, scales, example.family),
         len(people),
         len(genuine.scores),
         len(impostor.scores),
         cllr(same, different),
         cllr_min(same, different),
-        [(x, float((same > x).mean()), float((different > x).mean())) for x in levels.tolist()],
+        _tippett(same, different),
         study.warnings(),
     )
 
 
-def pairs_of(
-    templates: Sequence[Template | None],
-    trial: Trial,
-    hands: Hands,
-    probes: Sequence[Template | None] | None = None,
-) -> tuple[Pairs, Pairs]:
-    """The genuine and the impostor pairs that have a score. `probes` replaces that side's."""
-    ours, theirs = probes or templates, templates
-    kept = [
-        np.array([side[n] is not None for n in numbers])
-        for side, numbers in ((ours, trial.probes), (theirs, trial.gallery))
-    ]
-    a, b = (
-        [t for n in numbers if (t := side[n])]
-        for side, numbers in ((ours, trial.probes), (theirs, trial.gallery))
-    )
-    if not (a and b):
-        raise CalibrationError("too little data: no photo was accepted")
-    scores, found = score_matrix(a, b, hands=hands), conditions(a, b)
+def fit_rates(
+    labels: str | os.PathLike[str], *, recognizer: Recognizer, population: str
+) -> Calibration:
+    """Same-hand false-match rates alone, for a new bundle. They need no genuine pair.
 
-    def of(kind: Mask) -> Pairs:
-        rows, columns = trial.pairs(kind & kept[0][:, None] & kept[1])
-        rows, columns = (n[:: math.ceil(len(rows) / _MOST_PAIRS) or 1] for n in (rows, columns))
-        at = kept[0].cumsum()[rows] - 1, kept[1].cumsum()[columns] - 1
-        people = np.column_stack(
-            [trial.person[trial.probes[rows]], trial.person[trial.gallery[columns]]]
-        )
-        return Pairs(scores[at].astype(float), found[at], people).where(np.isfinite(scores[at]))
-
-    return of(trial.genuine), of(trial.impostor)
-
-
-def partial_pairs(templates: Sequence[Template | None], trial: Trial, hands: Hands) -> Pairs:
-    """Impostors with regions hidden, so that the rates hold for partial hands too."""
-    hidden = [
-        t and (without(t, _HIDDEN[n % len(_HIDDEN)]) if t.kind == "hand" else t)
-        for n, t in enumerate(templates)
-    ]
-    return pairs_of(templates, trial, hands, hidden)[1]
-
-
-def fit(genuine: Pairs, impostor: Pairs, partial: Pairs) -> Scale:
-    scale = fit_strangers((impostor, partial))
-    same, different = (scale.standardised(p.scores, p.conditions) for p in (genuine, impostor))
-    slope, offset = logistic(same, different)
-    low, high = elub(slope * same + offset, slope * different + offset)
-    # Pairs that share people are not independent, so they support less than their number suggests.
-    bounds = [
-        max(low, -math.log10(len(np.unique(genuine.people)))),
-        min(high, -math.log10(scale.rates[-1])),
-    ]
-    return replace(
-        scale, ratios=Ratios([slope, offset], bounds, genuine.conditions.min(axis=0).tolist())
-    )
-
-
-def fit_strangers(*sources: tuple[Pairs, Pairs]) -> Scale:
-    """From each source's impostors, whole and partial.
-
-    Photos of one source look more alike than others, and some sources more than others. So the
-    level is that of the source whose strangers score highest, and only the tail's shape is pooled.
+    Raises:
+        CalibrationError: The photos show too few people.
     """
-    joined = [Pairs(*map(np.concatenate, zip(*source, strict=True))) for source in sources]
-    bells = [_bell(pairs) for pairs in joined]
-    couples = sum(
-        len(np.unique(np.sort(p.people, axis=1) @ [p.people.max() + 1, 1])) for p in joined
-    )
-    whole = sum(len(impostor.scores) for impostor, _ in sources)
-    least = min(max(_LEAST_PAIRS / whole, _LEAST_COUPLES / couples), 0.5)
-    rates = np.concatenate([[0.999, 0.99, 0.9, 0.75], np.geomspace(0.5, least, 40)])
-    pooled = [b.standardised(p.scores, p.conditions) for b, p in zip(bells, joined, strict=True)]
-    tail = np.quantile(np.concatenate(pooled), 1 - rates)
-    high = max(np.quantile(pairs.scores, 0.99) for pairs in joined)
-    worst = min(bells, key=lambda b: sum(b.standardised(high, p.conditions).mean() for p in joined))
-    return replace(worst, tail=tail.tolist(), rates=rates.tolist())
+    study = Study.embed(labels, recognizer, palm=False)
+    templates = _of_commonest_surface(study.templates)
+    people = [label.person for label in study.labels]
+    if len({p for p, t in zip(people, templates, strict=True) if t}) < LEAST_PEOPLE_FOR_RATES:
+        raise CalibrationError(f"too little data: rates need {LEAST_PEOPLE_FOR_RATES} people")
+    trial = Trial.of(people, study.sides(), [None] * len(people))
+    _, whole = pairs_of(templates, trial, "same")
+    scale = fit_strangers(Strangers(whole, partial_impostors(templates, trial, "same")))
+    example = next(filter(None, templates))
+    scales = {scale_name(example, "same", fine=has_detail(example)): scale}
+    words = _described(population, templates, trial)
+    return Calibration(example.model_id, words, scales, example.family)
 
 
-def _bell(pairs: Pairs) -> Scale:
-    """The mean and the spread of strangers' scores, with no tail yet."""
-    known = terms(pairs.conditions)
-    centre = known.mean(axis=0) * (np.arange(known.shape[1]) > 0)
-
-    def regressed(values: Doubles) -> Doubles:
-        # The ridge keeps a condition that hardly varies here from mattering elsewhere.
-        design = known - centre
-        ridge = np.diag(1e-4 * len(design) * (np.arange(len(centre)) > 0))
-        weights = np.linalg.solve(design.T @ design + ridge, design.T @ values)
-        weights[0] -= weights @ centre
-        return weights
-
-    mean = regressed(pairs.scores)
-    # For a bell curve, the log of a deviation's size averages 0.64 below the log of the spread.
-    log_spread = regressed(np.log(np.abs(pairs.scores - known @ mean) + 1e-4) + 0.64)
-    return Scale(mean.tolist(), log_spread.tolist(), [], [])
+def _of_commonest_surface(templates: Found) -> list[Template | None]:
+    surfaces = Counter(template.surface for template in templates if template)
+    commonest = max(surfaces, key=surfaces.__getitem__, default=None)
+    return [t if t and t.surface == commonest else None for t in templates]
 
 
-def log_ratios(scale: Scale, pairs: Pairs) -> Doubles:
-    assert scale.ratios
-    return scale.ratios.logs(scale.standardised(pairs.scores, pairs.conditions))
+def _described(population: str, templates: Found, trial: Trial) -> str:
+    return f"{population} ({sum(map(bool, templates)):,} photos of {trial.people:,} people)"
+
+
+def _cross_validated(genuine: Pairs, strangers: Strangers, people: int) -> tuple[Doubles, Doubles]:
+    """The logs of the genuine and the impostor pairs' ratios, each fitted on other people."""
+    # People with a genuine pair are dealt out first, so that every fold has some.
+    order = np.argsort(~np.isin(np.arange(people), genuine.people), kind="stable")
+    fold_of = np.empty(people, np.intp)
+    fold_of[order] = np.arange(people) % _FOLDS
+    same, different = [], []
+    for fold in range(_FOLDS):
+        known, *others = (
+            p.where((fold_of[p.people] != fold).all(1)) for p in (genuine, *strangers)
+        )
+        scale = fit(known, Strangers(*others))
+        for logs, pairs in ((same, genuine), (different, strangers.whole)):
+            logs.append(log_ratios(scale, pairs.where((fold_of[pairs.people] == fold).all(1))))
+    return np.concatenate(same), np.concatenate(different)
+
+
+def _tippett(same: Doubles, different: Doubles) -> list[tuple[float, float, float]]:
+    every = np.concatenate([same, different])
+    levels = np.linspace(every.min() - 0.1, every.max() + 0.1, _TIPPETT_POINTS).tolist()
+    return [(x, float((same > x).mean()), float((different > x).mean())) for x in levels]

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thenar.api import shared_recognizer
 from thenar.calibration.compare import AnyMethod, check_choices
 from thenar.evaluation.rates import Rate, share
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Figures, Trial
 from thenar.geometry.regions import Floats
 from thenar.matching.scoring import Hands
-from thenar.recognizer import Recognizer
+from thenar.recognizer import Recognizer, shared_recognizer
 
 COMMON_FMR = 0.01
 _MOST_GROUPS = 24
@@ -52,7 +51,21 @@ def evaluate(
     palm: bool = False,
     recognizer: Recognizer | None = None,
 ) -> Evaluation:
-    """`labels` is a CSV or a folder with a folder for each person. `palm` says they are cropped."""
+    """Measures error rates on labelled photos.
+
+    Args:
+        labels: A CSV, or a folder with a folder for each person.
+        hands: Whether to pair the same hand or opposite ones.
+        method: The matcher.
+        palm: The photos are cropped palms.
+        recognizer: What embeds the photos, if not the shipped model.
+
+    Returns:
+        The figures overall, by region, by group and by quality, each with its interval.
+
+    Raises:
+        LabelError: The labels cannot be used, or give no genuine or no impostor pair.
+    """
     check_choices(method, hands)
     recognizer = recognizer or shared_recognizer()
     return measure(Study.embed(labels, recognizer, palm), recognizer.model_id, method, hands)

@@ -15,7 +15,7 @@ from thenar.geometry.regions import Floats, Side
 from thenar.matching.classical.matchers import MATCHERS
 from thenar.matching.scoring import Hands, part_scores
 from thenar.media.photo import sha256_of
-from thenar.pipeline.batch import Outcome
+from thenar.pipeline.results import Outcome
 from thenar.recognizer import Recognizer
 from thenar.support.labels import Label, read_labels
 from thenar.support.progress import Progress
@@ -46,15 +46,17 @@ class Study:
         )
         templates, refusals, progress = [], {}, Progress("photos", len(labels))
         for outcome in outcomes:
-            templates.append(outcome.templates[0] if len(outcome.templates) == 1 else None)
+            templates.append(only_hand(outcome))
             if templates[-1] is None:
-                refusals[str(outcome.source)] = str(outcome.error or "it shows several palms")
+                refusals[str(outcome.source)] = str(outcome.error or "it shows several hands")
             progress.step()
         return cls(labels, templates, refusals)
 
     def trial(self, hands: Hands = "same") -> Trial:
         people, roles = [x.person for x in self.labels], [x.role for x in self.labels]
         trial = Trial.of(people, self.sides(), roles, hands)
+        if "surface" in self.labels[0].extra:
+            trial = trial.within([label.extra["surface"].casefold() for label in self.labels])
         if not trial.genuine.any():
             pair = "two photos of one hand" if hands == "same" else "a person's left and right hand"
             raise LabelError(f"there is no genuine pair: {pair}, one a probe, one in the gallery")
@@ -91,6 +93,12 @@ class Study:
                 found.append(f"duplicate file, which flatters the figures: {files}")
         for names in (sorted(names) for names in spellings.values() if len(names) > 1):
             found.append(f"{' and '.join(map(repr, names))} count as different people")
+        surfaces = Counter(template.surface for template in self.templates if template)
+        if len(surfaces) > 1 and "surface" not in self.labels[0].extra:
+            found.append(
+                f"{surfaces['palm']} photos show palms and {surfaces['back']} backs, and a palm "
+                "against a back counts as a miss: a `surface` column keeps them apart"
+            )
         if len(self.refusals) > len(self.labels) / 2:
             found.append("most photos were refused; if they are cropped palms, give --palm")
         return found
@@ -101,6 +109,13 @@ class Study:
         known = [(x.person, x.side or (t.side if t else None)) for x, t in pairs]
         usual = {person: side for (person, side), _ in Counter(known).most_common()[::-1] if side}
         return [side or usual.get(person) for person, side in known]
+
+
+def only_hand(outcome: Outcome) -> Template | None:
+    """As `embed` chooses: the photo's one palm or, if it has none, its one back."""
+    palms = [template for template in outcome.templates if template.surface == "palm"]
+    hands = palms or outcome.templates
+    return hands[0] if len(hands) == 1 else None
 
 
 def _palm(recognizer: Recognizer, label: Label) -> Outcome:

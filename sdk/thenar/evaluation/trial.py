@@ -81,6 +81,12 @@ class Trial:
         kept = probes[self.probes, None] & (True if gallery is None else gallery[self.gallery])
         return replace(self, genuine=self.genuine & kept, impostor=self.impostor & kept)
 
+    def within(self, groups: Sequence[str]) -> "Trial":
+        """Only pairs whose two photos are in one group."""
+        names = np.array(groups)
+        kept = names[self.probes, None] == names[self.gallery]
+        return replace(self, genuine=self.genuine & kept, impostor=self.impostor & kept)
+
     def pairs(self, kind: Mask) -> tuple[Indices, Indices]:
         """Rows and columns. A pair that stands both ways round counts once."""
         if np.array_equal(self.probes, self.gallery):

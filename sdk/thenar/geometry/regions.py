@@ -6,7 +6,7 @@ centre is at (column + 0.5, row + 0.5), so resizing a photo only scales its keyp
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ Floats = NDArray[np.float32]
 Pixels = NDArray[np.uint8]
 Side = Literal["left", "right"]
 Surface = Literal["palm", "back"]
+SURFACES: tuple[Surface, ...] = get_args(Surface)
 Box = tuple[float, float, float, float]
 
 KEYPOINTS = 42

@@ -4,9 +4,9 @@ Two photos of a hand never align exactly, so a feature map is compared in overla
 at the shift that suits it best. Each map makes half of a shift, so their order does not matter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -68,14 +68,16 @@ def elastic_product(
     maximum: Callable[[Array, Array], Array],
 ) -> Array:
     """For each region and pair of maps, the sum of each window's best product."""
-    best: Array = None
+    return reduce(maximum, window_products(first, second, plan, windows)).sum(2)
+
+
+def window_products(first: Tiles, second: Tiles, plan: Plan, windows: Array) -> Iterator[Array]:
+    """For each shift: (regions, first maps, windows, second maps)."""
     for (down, right), weights in zip(plan.shifts, windows, strict=True):
         back = -(down // 2), -(right // 2)
         products = first(*back).swapaxes(3, 4) @ second(back[0] + down, back[1] + right)
         # Many small products, since BLAS would spread a large one over threads of its own.
-        pooled = weights @ products.reshape(len(products), -1, *products.shape[3:]).swapaxes(1, 2)
-        best = pooled if best is None else maximum(best, pooled)
-    return best.sum(2)
+        yield weights @ products.reshape(len(products), -1, *products.shape[3:]).swapaxes(1, 2)
 
 
 def tiles_of(maps: Array, plan: Plan, to_floats: Callable[[Array], Array]) -> Tiles:

@@ -6,7 +6,7 @@ import numpy as np
 
 from thenar.errors import ModelMismatchError
 from thenar.geometry.regions import DIGITS, REGIONS, Floats, palm_axes
-from thenar.matching.terms import summed
+from thenar.matching.terms import Terms, summed
 from thenar.template.value import Maps, Template, unpack_opposite
 
 CELLS_ACROSS = 8
@@ -41,16 +41,17 @@ class Descriptors:
         # The length of a finger that does not show is a guess.
         self.proportions[digits[:, :-1].mean(axis=(2, 3)).min(axis=1) == 0] = np.nan
 
-    def against(self, other: "Descriptors") -> Floats:
-        """The product and each side's energy where both show: (3, regions, ours, theirs)."""
-        terms = np.zeros((3, len(REGIONS), len(self.proportions), len(other.proportions)), "f4")
+    def against(self, other: "Descriptors") -> Terms:
+        """The product and each side's energy, where both show."""
+        shape = len(Terms._fields), len(REGIONS), len(self.proportions), len(other.proportions)
+        terms = Terms(*np.zeros(shape, np.float32))
         for n, ((a, a_shown), (b, b_shown)) in enumerate(
             zip(self.regions, other.regions, strict=True)
         ):
             a, b = a * a_shown[..., None], b * b_shown[..., None]
-            terms[0, n] = summed(np.moveaxis(a, 0, -1), np.moveaxis(b, 0, -1))
-            terms[1, n] = np.square(a).sum(axis=-1) @ b_shown.T
-            terms[2, n] = a_shown @ np.square(b).sum(axis=-1).T
+            terms.product[n] = summed(np.moveaxis(a, 0, -1), np.moveaxis(b, 0, -1))
+            terms.first_energy[n] = np.square(a).sum(axis=-1) @ b_shown.T
+            terms.second_energy[n] = a_shown @ np.square(b).sum(axis=-1).T
         return terms
 
     def likeness_of_shape(self, other: "Descriptors") -> Floats:

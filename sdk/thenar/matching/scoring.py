@@ -1,38 +1,29 @@
 """Scores templates against each other. Needs no model and no back end."""
 
 import itertools
+import operator
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from thenar.errors import ModelMismatchError, NotComparableError
-from thenar.geometry.regions import REGION_SHARES, REGIONS, Floats
-from thenar.matching.opposite import Descriptors
-from thenar.matching.terms import Batch, Terms
+from thenar.geometry.regions import REGIONS, Floats
+from thenar.matching.blocks import MIN_OVERLAP as MIN_OVERLAP
+from thenar.matching.blocks import MIN_REGION_OVERLAP as MIN_REGION_OVERLAP
+from thenar.matching.blocks import PARTS, TemplateBlock
+from thenar.matching.blocks import Hands as Hands
+from thenar.matching.blocks import Method as Method
 from thenar.support.cpus import cpu_allowance
-from thenar.template.value import Template, layout, unpack
+from thenar.template.value import Template, has_detail, layout
 
-Method = Literal["elastic", "cosine"]
-Hands = Literal["same", "opposite"]
-
-# Shares of a whole hand, and of one region, that both photos must show. docs/accuracy.md has the
-# measurements behind them.
-MIN_OVERLAP = 0.3
-MIN_REGION_OVERLAP = 0.3
-_PARTS = {
-    "hand": slice(None),
-    **{region.name: slice(n, n + 1) for n, region in enumerate(REGIONS)},
-    "digits": slice(1, None),
-}
-# In an opposite-hand score; the same-hand score has the rest of the weight.
-_DESCRIPTOR_WEIGHT, _SHAPE_WEIGHT = 0.3, 0.35
 # Templates that are compared at once. With more, OpenBLAS would start threads that fight ours.
-_ROWS, _COLUMNS = 32, 64
+_ROWS_AT_ONCE = 32
+_COLUMNS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -69,56 +60,22 @@ class Match:
     """Only with a lab's own calibration."""
 
 
-class _Compared(NamedTuple):
-    terms: Terms
-    descriptor: Floats | None = None
-    """Only for opposite hands, as are the rest."""
-    shape: Floats | float = 0.0
-    weight: float = 1.0
-
-    def score(self, part: str) -> Floats:
-        """NaN where too little of the part shows in both."""
-        total = self.terms.total(_PARTS[part])
-        score = total.score()
-        if self.descriptor is not None:
-            product, ours, theirs = self.descriptor[:, _PARTS[part]].sum(axis=1)
-            cosine = product / np.sqrt(ours * theirs + 1e-6)
-            score = self.weight * cosine + (1 - self.weight) * score
-            score = np.minimum(score + self.shape * (part == "hand"), 1)
-        return np.where(total.overlap < (MIN_OVERLAP if part == "hand" else 1e-6), np.nan, score)
-
-
-class _Block:
-    def __init__(self, templates: Sequence[Template], method: Method, hands: Hands) -> None:
-        maps, blur = unpack(templates), np.array([t.blur for t in templates], dtype=np.float32)
-        self.rigid = method == "cosine"
-        self.batches = [Batch(part, blur, rigid=self.rigid) for part in maps]
-        self.descriptors = Descriptors(templates, maps) if hands == "opposite" else None
-
-    def against(self, other: "_Block") -> _Compared:
-        sums = np.hstack([a.against(b) for a, b in zip(self.batches, other.batches, strict=True)])
-        sums *= (counted := sums[-1] >= MIN_REGION_OVERLAP)
-        sums[-1] *= REGION_SHARES[:, None, None]
-        if not (self.descriptors and other.descriptors):
-            return _Compared(Terms(*sums))
-        descriptor = self.descriptors.against(other.descriptors) * counted
-        if self.rigid:
-            return _Compared(Terms(*sums), descriptor)
-        shape = _SHAPE_WEIGHT * self.descriptors.likeness_of_shape(other.descriptors)
-        return _Compared(Terms(*sums), descriptor, shape, _DESCRIPTOR_WEIGHT)
-
-
 def match(a: Template, b: Template, method: Method = "elastic", hands: Hands = "same") -> Match:
+    """The score and its parts, with no rate yet."""
     check_models([a, b])
     check_framing(a, b)
-    compared = _Block([a], method, hands).against(_Block([b], method, hands))
-    if (overlap := compared.terms.total().overlap.item()) < MIN_OVERLAP:
+    fine = method == "elastic" and has_detail(a) and has_detail(b)
+    first, second = (TemplateBlock([template], method, hands, fine=fine) for template in (a, b))
+    compared = first.against(second)
+    overlap = compared.overlap().item()
+    if overlap < MIN_OVERLAP:
         raise NotComparableError(
             f"the photos share {overlap:.0%} of a hand, and a score needs {MIN_OVERLAP:.0%}"
         )
-    shared = zip(REGIONS, compared.terms.overlap.ravel(), strict=True)
-    regions = {region.name: compared.score(region.name).item() for region, share in shared if share}
-    return Match(compared.score("hand").item(), regions, overlap, hands)
+    shared = zip(REGIONS, compared.shares.ravel(), strict=True)
+    names = [region.name for region, share in shared if share]
+    score, *by_region = compared.scores(["hand", *names]).ravel().tolist()
+    return Match(score, dict(zip(names, by_region, strict=True)), overlap, hands)
 
 
 def score_matrix(
@@ -127,7 +84,7 @@ def score_matrix(
     method: Method = "elastic",
     hands: Hands = "same",
 ) -> Floats:
-    """NaN where `match` would raise NotComparableError."""
+    """(probes, references), with NaN where `match` would raise NotComparableError."""
     return np.ascontiguousarray(_matrices(probes, references, method, hands, ["hand"])[0])
 
 
@@ -138,7 +95,7 @@ def part_scores(
     hands: Hands = "same",
 ) -> dict[str, Floats]:
     """A score matrix for the whole "hand", each region, and the five "digits" together."""
-    return dict(zip(_PARTS, _matrices(probes, references, method, hands, [*_PARTS]), strict=True))
+    return dict(zip(PARTS, _matrices(probes, references, method, hands, [*PARTS]), strict=True))
 
 
 def check_models(templates: Sequence[Template]) -> None:
@@ -178,29 +135,48 @@ def _matrices(
     hands: Hands,
     parts: list[str],
 ) -> Floats:
+    """(parts, probes, references)"""
     if len(probes) > len(references):
-        # The second side is laid out again for each block of the first.
+        # The second side is laid out again for each block of the first, so it is the longer one.
         return _matrices(references, probes, method, hands, parts).swapaxes(1, 2)
     check_models([*probes, *references])
-    scores = np.empty((len(parts), len(probes), len(references)), dtype=np.float32)
+    scores = np.full((len(parts), len(probes), len(references)), np.nan, dtype=np.float32)
 
-    @lru_cache(2)
-    def ours(row: int) -> _Block:
-        return _Block(probes[row : row + _ROWS], method, hands)
+    symmetric = len(probes) == len(references) and all(map(operator.is_, probes, references))
 
-    def fill(corner: tuple[int, ...]) -> None:
-        row, column = corner
-        compared = ours(row).against(_Block(references[column : column + _COLUMNS], method, hands))
-        for part, matrix in zip(parts, scores, strict=True):
-            matrix[row : row + _ROWS, column : column + _COLUMNS] = compared.score(part)
+    @lru_cache(4)
+    def laid_out(rows: tuple[int, ...], fine: bool) -> TemplateBlock:
+        return TemplateBlock([probes[n] for n in rows], method, hands, fine=fine)
 
-    corners = [
-        *itertools.product(range(0, len(probes), _ROWS), range(0, len(references), _COLUMNS))
-    ]
-    if len(corners) == 1:
-        fill(corners[0])
+    def fill(job: tuple[tuple[int, ...], tuple[int, ...]]) -> None:
+        rows, columns = job
+        theirs = [references[n] for n in columns]
+        fine = method == "elastic" and has_detail(probes[rows[0]]) and has_detail(theirs[0])
+        compared = laid_out(rows, fine).against(TemplateBlock(theirs, method, hands, fine=fine))
+        our_numbers, their_numbers = np.ix_(rows, columns)
+        scores[:, our_numbers, their_numbers] = block = compared.scores(parts)
+        if symmetric:
+            scores[:, their_numbers, our_numbers] = block
+
+    pairs = itertools.product(_blocks(probes, _ROWS_AT_ONCE), _blocks(references, _COLUMNS_AT_ONCE))
+    jobs = [(rows, columns) for (ours, rows), (theirs, columns) in pairs if ours == theirs]
+    if symmetric:
+        jobs = [(rows, columns) for rows, columns in jobs if rows[0] <= columns[-1]]
+    if len(jobs) == 1:
+        fill(jobs[0])
     else:
         with ThreadPoolExecutor(cpu_allowance(), "thenar") as pool:
-            list(pool.map(fill, corners))
-    scores[:, ~framed_alike(probes, references)] = np.nan
+            list(pool.map(fill, jobs))
     return scores
+
+
+def _blocks(templates: Sequence[Template], size: int) -> list[tuple[int, tuple[int, ...]]]:
+    """Each block's framing and its templates' numbers. All of a block have fine maps, or none."""
+    groups = defaultdict(list)
+    for number, template in enumerate(templates):
+        groups[framing(template), has_detail(template)].append(number)
+    return [
+        (framed, tuple(numbers[start : start + size]))
+        for (framed, _), numbers in groups.items()
+        for start in range(0, len(numbers), size)
+    ]

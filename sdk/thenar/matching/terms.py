@@ -1,17 +1,23 @@
-"""The sums that a same-hand score is made of, for a block of templates against another."""
+"""The sums that a score is made of, for a block of templates against another."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from thenar.geometry.regions import Floats
+from thenar.matching import fine
 from thenar.matching.elastic import Tiles, elastic_product, plan, tiles_of
+from thenar.matching.registration import Grid
 from thenar.template.value import Maps
 
 _HIGHEST_BASELINE = 0.9
 _CELLS_AT_ONCE = 64
+# Registering more pairs at once would outgrow a core's cache.
+_PAIRS_AT_ONCE = 32
+_ROWS_AT_ONCE = 2
 
 
 class Terms(NamedTuple):
@@ -22,18 +28,18 @@ class Terms(NamedTuple):
     """The product that two strangers would have."""
     first_energy: Floats
     second_energy: Floats
-    overlap: Floats
 
     def score(self) -> Floats:
         """The cosine, rescaled so that strangers average zero and identical maps still give one."""
         most = np.sqrt(self.first_energy * self.second_energy)
         return np.minimum((self.product - self.expected) / np.maximum(most - self.expected, 1), 1)
 
-    def total(self, regions: slice = slice(None)) -> "Terms":
-        return Terms(*(term[regions].sum(axis=0) for term in self))
+
+def joined(palm: Terms, digits: Terms) -> Terms:
+    return Terms(*map(np.concatenate, zip(palm, digits, strict=True)))
 
 
-class Batch:
+class CoarseBatch:
     """The palms or the digits of a few templates, laid out for matrix products."""
 
     def __init__(self, maps: Maps, blur: Floats, *, rigid: bool) -> None:
@@ -45,22 +51,24 @@ class Batch:
         self.padded = np.zeros(size, np.int8)
         features = self.padded[:, top : top + rows, left : left + columns]
         features[:] = np.moveaxis(maps.features, 0, -1)
-        cells = (regions, -1, math.gcd(rows * columns, _CELLS_AT_ONCE), count)
-        energy = np.square(features).sum(axis=3, dtype=np.int16)
-        self.energy = energy.astype(np.float32).reshape(cells)
-        self.shown = np.moveaxis(maps.shown, 0, -1).astype(np.float32, order="C").reshape(cells)
-        self.baselines, self.blur = (level * (not rigid) for level in (maps.baselines.T, blur))
+        self.energy = _in_pieces(np.square(features).sum(axis=3, dtype=np.int16))
+        self.shown = _in_pieces(np.moveaxis(maps.shown, 0, -1))
+        self.baselines = maps.baselines.T * (not rigid)
+        self.blur = blur * (not rigid)
 
-    def against(self, other: "Batch") -> Floats:
+    def overlap(self, other: "CoarseBatch") -> Floats:
+        """The share of each region that both show: (regions, ours, theirs)."""
+        return summed(self.shown, other.shown) / math.prod(self.shown.shape[1:3])
+
+    def against(self, other: "CoarseBatch") -> Terms:
         windows = self.plan.windows
         product = elastic_product(self._tiles(), other._tiles(), self.plan, windows, np.maximum)
-        energies = summed(self.energy, other.shown), summed(self.shown, other.energy)
+        ours, theirs = summed(self.energy, other.shown), summed(self.shown, other.energy)
         baseline = self.baselines[:, :, None] + other.baselines[:, None]
         # Two blurred hands look alike; a blurred one and a sharp one do not.
         baseline += np.minimum.outer(self.blur, other.blur)
-        expected = np.minimum(baseline, _HIGHEST_BASELINE) * np.sqrt(energies[0] * energies[1])
-        overlap = summed(self.shown, other.shown) / math.prod(self.shown.shape[1:3])
-        return np.stack([product, expected, *energies, overlap])
+        expected = np.minimum(baseline, _HIGHEST_BASELINE) * np.sqrt(ours * theirs)
+        return Terms(product, expected, ours, theirs)
 
     def _tiles(self) -> Tiles:
         # One buffer for every strip: fresh memory costs more than the conversion does.
@@ -74,9 +82,47 @@ class Batch:
         return tiles_of(self.padded, self.plan, to_floats)
 
 
+class FineBatch:
+    """The same templates' fine maps, (n, regions, rows, columns, channels)."""
+
+    def __init__(self, maps: NDArray[np.int8], coarse: CoarseBatch, grid: Grid) -> None:
+        self.maps, self.grid, self.shown = maps.astype(np.float32), grid, coarse.shown
+        (rows, columns), (down, across) = grid.cells, grid.fine_per_cell
+        squares = np.square(self.maps).reshape(*maps.shape[:2], rows, down, columns, -1)
+        energy = squares.sum(axis=3) @ np.ones(across * maps.shape[-1], np.float32)
+        self.energy = _in_pieces(np.moveaxis(energy, 0, -1))
+
+    def against(self, other: "FineBatch") -> Terms:
+        product = np.zeros((len(self.maps), len(other.maps), len(self.shown)), np.float32)
+        # Cropped palms have no digits, and a covered hand no palm.
+        if self.shown.any() and other.shown.any():
+            rows = min(len(self.maps), _ROWS_AT_ONCE)
+            ours = [*self._prepared(rows)]
+            for their_numbers, theirs in other._prepared(_PAIRS_AT_ONCE // rows):
+                for our_numbers, first in ours:
+                    product[our_numbers, their_numbers] = fine.products(
+                        first, theirs, self.grid, np
+                    )
+        product = np.moveaxis(product, -1, 0)
+        energies = summed(self.energy, other.shown), summed(self.shown, other.energy)
+        return Terms(product, np.zeros_like(product), *energies)
+
+    def _prepared(self, count: int) -> Iterator[tuple[slice, fine.Prepared]]:
+        for start in range(0, len(self.maps), count):
+            numbers = slice(start, start + count)
+            yield numbers, fine.prepare(self.maps[numbers], self.grid, np)
+
+
 def summed(ours: Floats, theirs: Floats) -> Floats:
     """All dot products of two arrays of (..., pieces, a piece's values, count).
 
     In pieces, since BLAS would spread a large product over threads that then spin and slow ours.
     """
     return (ours.swapaxes(-1, -2) @ theirs).sum(axis=-3)
+
+
+def _in_pieces(cells: NDArray[Any]) -> Floats:
+    """(regions, rows, columns, count), as `summed` takes it."""
+    regions, rows, columns, count = cells.shape
+    piece = math.gcd(rows * columns, _CELLS_AT_ONCE)
+    return cells.astype(np.float32, order="C").reshape(regions, -1, piece, count)

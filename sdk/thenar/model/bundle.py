@@ -15,7 +15,7 @@ Precision = Literal["int8", "fp16", "fp32"]
 
 DEFAULT = Path(__file__).parent / "default"
 MANIFEST = "manifest.json"
-FORMAT = 1
+FORMAT = 2
 MAX_MANIFEST_BYTES = 1 << 20
 _SKIN_CELLS = [(rows // 8, columns // 8) for rows, columns in (PALM_SIZE, DIGIT_SIZE)]
 _CELLS = tuple(
@@ -28,7 +28,13 @@ GRAPHS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "aligner": (("crops", "keypoints"), ("palms", "digits")),
     "embedder": (("palms", "digits"), _CELLS),
     "opposite": (("palms", "digits"), ("descriptor",)),
+    "detail": (
+        ("palms", "digits", "visible", "surface"),
+        ("fine_palm", "fine_digits", "shading", "traits"),
+    ),
 }
+_OPTIONAL_GRAPHS = ("opposite", "detail")
+_opened_folders: dict[str, Path] = {}
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Bundle:
             if not path.is_file() or path.stat().st_size > MAX_MANIFEST_BYTES:
                 raise BundleError(f"cannot read {path}: not a file of 1 MiB or less")
             manifest = json.loads(path.read_bytes())
-            if manifest["format"] != FORMAT:
+            if manifest["format"] not in (1, FORMAT):
                 raise BundleError(
                     f"{path} has format {manifest['format']}; upgrade Thenar to read it"
                 )
@@ -60,6 +66,7 @@ class Bundle:
             )
             if not bundle._is_possible():
                 raise BundleError(f"{path} has shapes or preprocessing that no export gives")
+            _opened_folders[bundle.model_id] = path.parent.absolute()
             return bundle
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise BundleError(f"cannot read {path}: {error!r}") from error
@@ -81,8 +88,9 @@ class Bundle:
 
     @cached_property
     def graphs(self) -> list[str]:
-        """A bundle need not have "opposite"."""
-        return [name for name in GRAPHS if name != "opposite" or name in self.manifest["shapes"]]
+        """In the order in which they run."""
+        stored = self.manifest["shapes"]
+        return [name for name in GRAPHS if name not in _OPTIONAL_GRAPHS or name in stored]
 
     @cached_property
     def describers(self) -> list[str]:
@@ -114,6 +122,11 @@ class Bundle:
         return content
 
 
+def opened_folder(model_id: str) -> Path | None:
+    """Where this process last opened that model."""
+    return _opened_folders.get(model_id)
+
+
 def graph_file(name: str, precision: Precision) -> str:
     # The aligner has no weights to quantise, and its coordinates need FP32.
     return "aligner.onnx" if name == "aligner" else f"{name}.{precision}.onnx"
@@ -127,4 +140,6 @@ def geometry() -> dict[str, Any]:
 def model_id(manifest: dict[str, Any]) -> str:
     """Covers all that changes a feature, and not how the graphs are written or quantised."""
     parts = [manifest[key] for key in ("weights_sha256", "preprocessing", "geometry")]
+    if "family" in manifest:
+        parts.append(manifest["family"])
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

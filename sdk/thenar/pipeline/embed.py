@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from thenar.backends import PhotoBatch, Picture, Tensors
-from thenar.model.bundle import Bundle
+from thenar.geometry.regions import SURFACES
+from thenar.model.bundle import GRAPHS, Bundle
 from thenar.pipeline.align import Aligned, Placement
-from thenar.pipeline.masks import Masked
+from thenar.pipeline.masks import VISIBLE, Masked, visible_cells
+from thenar.template.detail import FineMaps
 from thenar.template.value import Template, pack, with_origin
 
 
@@ -13,7 +17,14 @@ def embed(batch: PhotoBatch, aligned: Aligned) -> Tensors:
     """The describing graphs' outputs by name, each with a first axis over the hands."""
     if not aligned.hands:
         return {}
-    return batch.describe(aligned.views, {"keypoints": aligned.keypoints})
+    visible = visible_cells(batch.photos, aligned, batch.bundle)
+    surfaces = [[hand.surface == surface for surface in SURFACES] for hand in aligned.hands]
+    given = {
+        "keypoints": aligned.keypoints,
+        VISIBLE: visible,
+        "surface": np.array(surfaces, np.float32),
+    }
+    return batch.describe(aligned.views, given) | {VISIBLE: visible}
 
 
 def make_templates(
@@ -34,11 +45,20 @@ def make_templates(
             blur=hand.blur,
             overexposed=hand.overexposed,
             opposite=outputs["descriptor"][hand.number] if "descriptor" in outputs else None,
+            brightness=hand.brightness,
+            fine=_fine_maps(outputs, hand.number),
             model_id=bundle.model_id,
+            family=bundle.family,
             source_sha256=photo.sha256,
         )
         templates.append((placement, _with_origin_of(photo, template)))
     return templates
+
+
+def _fine_maps(outputs: Tensors, number: int) -> FineMaps | None:
+    if "traits" not in outputs:
+        return None
+    return FineMaps(*(outputs[name][number] for name in GRAPHS["detail"][1]))
 
 
 def _with_origin_of(photo: Picture, template: Template) -> Template:

@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from thenar.backends import EXPOSURE, Picture, Tensors
 from thenar.geometry.regions import REGION_SHARES, Floats, Pixels, inside
+from thenar.geometry.surfaces import scored_cells
 from thenar.matching.scoring import MIN_OVERLAP, MIN_REGION_OVERLAP
 from thenar.model.bundle import Bundle
 from thenar.pipeline.align import Aligned, Placement
 from thenar.pipeline.keypoints import Refused
 from thenar.template.value import Maps
+
+VISIBLE = "visible"
 
 _LEAST_SKIN_LOGIT = -0.5
 _BURNT_OUT_LEVEL = 252
@@ -31,6 +34,8 @@ class MaskedHand(NamedTuple):
     blur: float
     overexposed: float
     """The share of the hand that is burnt out."""
+    brightness: float
+    """The median level of its skin, of 255."""
 
 
 class Masked(NamedTuple):
@@ -42,10 +47,9 @@ class Masked(NamedTuple):
 def mask(photos: Sequence[Picture], aligned: Aligned, outputs: Tensors, bundle: Bundle) -> Masked:
     """Leaves out what is beyond the photo, missing from its file, not skin, or blank."""
     hands, refused = [], []
-    cell_centres = aligned.views.to_photo(bundle.cell_weights @ aligned.keypoints)
     for number, placement in enumerate(aligned.hands):
         tensors = {name: values[number] for name, values in outputs.items()}
-        in_photo = _recorded(cell_centres[number], photos[placement.photo])
+        in_photo = outputs[VISIBLE][number] > 0
         exposure = np.where(in_photo, tensors[EXPOSURE], np.uint8(255))
         palm_cells = tensors["palm_skin"].size
         # A patch of a cover can pass for skin, but the localizer sees the cover as a whole.
@@ -55,7 +59,7 @@ def mask(photos: Sequence[Picture], aligned: Aligned, outputs: Tensors, bundle: 
             _usable(tensors, "digit", exposure[palm_cells:], uncovered=True),
         )
         shares = np.concatenate([part.shown.mean(axis=(1, 2)) for part in maps])
-        blur = max(0.0, *(_smoothness(part.features) - bundle.sharp_smoothness for part in maps))
+        blur = blur_of(maps, bundle.sharp_smoothness)
         if shares @ REGION_SHARES < MIN_OVERLAP:
             reason = "too little of a hand's skin shows"
             refused.append(Refused(placement.photo, placement.box, reason))
@@ -63,10 +67,27 @@ def mask(photos: Sequence[Picture], aligned: Aligned, outputs: Tensors, bundle: 
             reason = "it is too blurred to show its creases"
             refused.append(Refused(placement.photo, placement.box, reason))
         else:
-            burnt_out = np.count_nonzero(exposure[in_photo] >= _BURNT_OUT_LEVEL)
-            overexposed = burnt_out / max(np.count_nonzero(in_photo), 1)
-            hands.append(MaskedHand(number, placement, maps, blur, overexposed))
+            levels = exposure[in_photo]
+            overexposed = np.count_nonzero(levels >= _BURNT_OUT_LEVEL) / len(levels)
+            # Against the light, the rims of the digits are bright and the skin is not.
+            brightness = float(np.partition(levels, len(levels) // 2)[len(levels) // 2])
+            hands.append(MaskedHand(number, placement, maps, blur, overexposed, brightness))
     return Masked(hands, refused)
+
+
+def visible_cells(photos: Sequence[Picture], aligned: Aligned, bundle: Bundle) -> Floats:
+    """(hands, cells): one for each cell that its photo records and its surface lets be scored."""
+    centres = aligned.views.to_photo(bundle.cell_weights @ aligned.keypoints)
+    cells = [
+        _recorded(points, photos[hand.photo]) & scored_cells(hand.surface)
+        for points, hand in zip(centres, aligned.hands, strict=True)
+    ]
+    return np.array(cells, np.float32)
+
+
+def blur_of(maps: tuple[Maps, Maps], sharp_smoothness: float) -> float:
+    """How much more the coarse maps' neighbouring cells agree than a sharp photo's do."""
+    return max(0.0, *(_smoothness(part.features) - sharp_smoothness for part in maps))
 
 
 def _recorded(points: Floats, photo: Picture) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry.regions import DIGITS, KEYPOINTS, REGIONS, Floats, Side, Surface
+from thenar.geometry.regions import DIGITS, KEYPOINTS, REGIONS, Floats, Side
 
 Kind = Literal["hand", "palm"]
 Shape = tuple[int, int, int, int]
@@ -24,10 +24,9 @@ MAX_BYTES = 24_000
 MAX_WARNING_BYTES = 600
 CHECKSUM_BYTES = 4
 
-# A header stores each of these as its index.
+# A header stores each of these as its index, and a surface likewise.
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SIDES: tuple[Side | None, ...] = (None, "left", "right")
-SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 # Features are rounded to whole steps from -7 to 7; this many steps to a deviation loses least.
 _STEPS_PER_DEVIATION = 3.0
@@ -77,7 +76,6 @@ class Extension(NamedTuple):
     surface: int = 0
     picture: int = 0
     brightness: float = math.nan
-    clarity: float = math.nan
     detail_bytes: int = 0
     warning_bytes: int = 0
 
@@ -107,7 +105,7 @@ class Fields(NamedTuple):
 
 HEADER = struct.Struct("<4sHBB16s32s6H5f")
 TRAILER = struct.Struct("<fdH")
-EXTENSION = struct.Struct("<16sBIffHH")
+EXTENSION = struct.Struct("<16sBIfHH")
 
 
 def read_fields(data: bytes) -> Fields:

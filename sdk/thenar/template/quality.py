@@ -7,16 +7,31 @@ import numpy as np
 
 from thenar.geometry.regions import REGION_SHARES, REGIONS, Floats, palm_axes
 
-# For each flaw, the measure at which it begins, at which it is named, and at which it halves the
-# quality.
+
+class Flaw(NamedTuple):
+    """How a measure, which rises as a photo gets worse, lowers the quality."""
+
+    begins: float
+    named: float
+    """From here on it is among the reasons."""
+    halves: float
+
+
 _FLAWS = {
-    "too small": (1 / 110, 1 / 45, 1 / 30),  # One over the palm's side in pixels.
-    "blurred": (0.0, 0.06, 0.12),
-    "tilted": (0.08, 0.25, 0.5),  # The log of how much more one direction is shortened.
-    "overexposed": (0.0, 0.05, 0.3),  # The share of the hand.
+    # One over the palm's side in pixels.
+    "too small": Flaw(begins=1 / 110, named=1 / 45, halves=1 / 30),
+    "blurred": Flaw(begins=0.0, named=0.06, halves=0.12),
+    # The log of how much more one direction is shortened.
+    "tilted": Flaw(begins=0.08, named=0.25, halves=0.5),
+    # The share of the hand.
+    "overexposed": Flaw(begins=0.0, named=0.05, halves=0.3),
+    # One over the skin's level, of 255.
+    "too dark": Flaw(begins=1 / 80, named=1 / 58, halves=1 / 45),
+    # One over the clarity.
+    "faint creases": Flaw(begins=1 / 8, named=1 / 3.8, halves=1 / 3),
 }
 _PALM_ASPECT = 0.83
-_HIDDEN_BELOW = 0.5
+_HIDDEN_BELOW_SHARE = 0.5
 
 
 class Quality(NamedTuple):
@@ -24,18 +39,36 @@ class Quality(NamedTuple):
     reasons: tuple[str, ...]
 
 
-def assess(keypoints: Floats, shown: Floats, blur: float, overexposed: float) -> Quality:
-    """`shown` is the share that shows of each region."""
+def assess(
+    keypoints: Floats,
+    shown: Floats,
+    *,
+    blur: float,
+    overexposed: float,
+    brightness: float,
+    clarity: float,
+) -> Quality:
+    """`shown` is the share that shows of each region. NaN is a measure that was not taken."""
     whole = not np.isnan(keypoints).any()
-    (across, down), count = palm_axes(keypoints), len(REGIONS) if whole else 1
+    count = len(REGIONS) if whole else 1
+    across, down = palm_axes(keypoints)
     longer, shorter = np.linalg.svd([across / _PALM_ASPECT, down], compute_uv=False) + 1e-3
-    tilt = math.log(longer / shorter) if whole else 0
-    measures = 1 / math.sqrt(longer * shorter), blur, tilt, overexposed
+    measures = {
+        "too small": 1 / math.sqrt(longer * shorter),
+        "blurred": blur,
+        "tilted": math.log(longer / shorter) if whole else 0,
+        "overexposed": overexposed,
+        "too dark": 1 / (brightness + 1e-3),
+        "faint creases": 1 / clarity,
+    }
     value = math.sqrt(np.average(shown[:count], weights=REGION_SHARES[:count]))
     reasons = []
-    for measure, (flaw, (begins, named, halves)) in zip(measures, _FLAWS.items(), strict=True):
-        value *= 0.5 ** max((measure - begins) / (halves - begins), 0)
-        reasons += [flaw] * int(measure >= named)
-    parts = zip(REGIONS[:count], shown, strict=False)
-    reasons += [f"{region.name} hidden" for region, share in parts if share < _HIDDEN_BELOW]
+    for name, flaw in _FLAWS.items():
+        if measures[name] > flaw.begins:
+            value *= 0.5 ** ((measures[name] - flaw.begins) / (flaw.halves - flaw.begins))
+        if measures[name] >= flaw.named:
+            reasons.append(name)
+    for region, share in zip(REGIONS[:count], shown, strict=False):
+        if share < _HIDDEN_BELOW_SHARE:
+            reasons.append(f"{region.name} hidden")
     return Quality(float(value), tuple(reasons))

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.errors import TemplateError
-from thenar.geometry.regions import PALM, REGIONS, Box, Floats, Side, Surface
-from thenar.template import encoding
+from thenar.geometry.regions import PALM, REGIONS, SURFACES, Box, Floats, Side, Surface
+from thenar.geometry.surfaces import scored_shares
+from thenar.template import detail, encoding
+from thenar.template.detail import FineMaps
 from thenar.template.encoding import MAGIC as MAGIC
 from thenar.template.encoding import MAX_BYTES as MAX_BYTES
 from thenar.template.encoding import (
@@ -98,7 +100,7 @@ class Template:
     @property
     def surface(self) -> Surface:
         """Whether the photo shows the hand's "palm" or its "back"."""
-        return encoding.SURFACES[self._fields.extension.surface]
+        return SURFACES[self._fields.extension.surface]
 
     @property
     def model_id(self) -> str:
@@ -185,9 +187,26 @@ class Template:
         palm, digits = shown_cells([self])
         return np.append(palm.mean(), digits.mean(axis=(0, 2, 3))).astype(np.float32)
 
+    @property
+    def _traits(self) -> Floats | None:
+        return detail.traits_of(_section([self], "detail"))[0] if has_detail(self) else None
+
     @cached_property
     def _quality(self) -> Quality:
-        return assess(self.keypoints, self._shares(), self.blur, self._fields.trailer.overexposed)
+        _, trailer, extension, _ = self._fields
+        traits = self._traits
+        clarity = math.nan
+        # No sharp backs are among the training photos, so their clarity is not known.
+        if traits is not None and self.surface == "palm":
+            clarity = detail.clarity(traits, self._shares())
+        return assess(
+            self.keypoints,
+            np.minimum(self._shares() / scored_shares(self.surface), 1),
+            blur=self.blur,
+            overexposed=trailer.overexposed,
+            brightness=extension.brightness,
+            clarity=clarity,
+        )
 
     def _has_possible_shapes(self) -> bool:
         try:
@@ -201,12 +220,13 @@ class Template:
             and all(count > 0 and count % 2 == 0 for count in channels)
             and header.kind < len(encoding.KINDS)
             and header.side < len(encoding.SIDES)
-            and extension.surface < len(encoding.SURFACES)
+            and extension.surface < len(SURFACES)
+            and extension.detail_bytes in ((0, detail.BYTES) if grid == _GRIDS[0] else (0,))
             and sections.checksum.stop == len(self._data)
         )
 
     def _has_possible_numbers(self) -> bool:
-        header, trailer, _, sections = self._fields
+        header, trailer, extension, sections = self._fields
         baselines = np.frombuffer(self._data[sections.baselines], "<f4")
         points = self.keypoints[PALM.points] if self.kind == "palm" else self.keypoints
         numbers = np.concatenate([baselines, points.ravel(), self.box])
@@ -214,6 +234,8 @@ class Template:
             0 <= header.blur <= 1
             and 0 <= trailer.overexposed <= 1
             and not math.isinf(trailer.timestamp)
+            and (math.isnan(extension.brightness) or 0 <= extension.brightness <= 255)
+            and (self._traits is None or bool((abs(self._traits) <= detail.LARGEST_TRAIT).all()))
             and bool((np.abs(numbers) < _LARGEST_NUMBER).all())
         )
 
@@ -232,6 +254,8 @@ def pack(
     surface: Surface = "palm",
     overexposed: float = 0.0,
     opposite: Floats | None = None,
+    brightness: float = math.nan,
+    fine: FineMaps | None = None,
 ) -> Template:
     """A new template. A model that names no `family` is its own."""
     palm, digits = maps
@@ -250,7 +274,13 @@ def pack(
         *box,
         blur,
     )
-    extension = Extension(bytes.fromhex(family or model_id), encoding.SURFACES.index(surface))
+    fine_bytes = b"" if fine is None else detail.encode(fine, palm.shown, digits.shown)
+    extension = Extension(
+        family=bytes.fromhex(family or model_id),
+        surface=SURFACES.index(surface),
+        brightness=brightness,
+        detail_bytes=len(fine_bytes),
+    )
     parts = [
         header,
         keypoints.astype("<f4").tobytes(),
@@ -260,6 +290,7 @@ def pack(
         encoding.TRAILER.pack(*Trailer(overexposed, opposite_bytes=len(descriptor))),
         descriptor,
         encoding.EXTENSION.pack(*extension),
+        fine_bytes,
     ]
     return Template(encoding.sealed(b"".join(parts)))
 
@@ -295,6 +326,18 @@ def stamped(template: Template, seconds: float) -> Template:
     return with_origin(template, timestamp=seconds)
 
 
+def without_detail(template: Template) -> Template:
+    """With only the coarse maps that every model of its family gives."""
+    _, _, extension, sections = template._fields
+    if not extension.detail_bytes:
+        return template
+    data = template.to_bytes()
+    coarse = encoding.EXTENSION.pack(*extension._replace(detail_bytes=0))
+    return Template(
+        encoding.sealed(data[: sections.extension.start] + coarse + data[sections.warnings])
+    )
+
+
 def without(template: Template, regions: Sequence[str]) -> Template:
     """As if these regions were hidden."""
     sections = template._fields.sections
@@ -308,6 +351,8 @@ def without(template: Template, regions: Sequence[str]) -> Template:
         palm.repeat(header.palm_channels // 2), digits.repeat(header.digit_channels // 2)
     )
     data[sections.features][~shown_bytes] = encoding.TWO_ZERO_STEPS
+    if has_detail(template):
+        detail.hide(data[sections.detail], palm, digits)
     return Template(encoding.sealed(data.tobytes()))
 
 
@@ -333,6 +378,16 @@ def shown_cells(templates: Sequence[Template]) -> list[NDArray[np.bool_]]:
     return [palms.reshape(len(bits), *palm_grid), digits.reshape(len(bits), *digit_grid)]
 
 
+def has_detail(template: Template) -> bool:
+    """Whether it has fine maps. Those of earlier releases, and of some models, do not."""
+    return template._fields.extension.detail_bytes > 0
+
+
+def unpack_detail(templates: Sequence[Template]) -> FineMaps:
+    """Of templates that all have fine maps, with a first axis over them."""
+    return detail.decode(_section(templates, "detail"))
+
+
 def unpack_opposite(templates: Sequence[Template]) -> NDArray[np.int8] | None:
     """The opposite-hand descriptors of one family's templates, if it gives any."""
     if not templates[0]._fields.trailer.opposite_bytes:
@@ -345,9 +400,9 @@ def layout(template: Template) -> tuple[str, tuple[Shape, Shape], int]:
     return template.family, template.shapes, template._fields.trailer.opposite_bytes
 
 
-def size(shapes: tuple[Shape, Shape], opposite_values: int = 0) -> int:
+def size(shapes: tuple[Shape, Shape], opposite_values: int, *, fine: bool) -> int:
     """The most bytes that a template with such maps has."""
-    lengths = opposite_values // 2, 0, encoding.MAX_WARNING_BYTES
+    lengths = opposite_values // 2, detail.BYTES * fine, encoding.MAX_WARNING_BYTES
     return int(encoding.sections(encoding.FORMAT, shapes, *lengths).checksum.stop)
 
 
