@@ -15,7 +15,7 @@ import thenar
 from protocol import altered, embedded, summary, with_probes
 from thenar.geometry.regions import REGIONS
 from thenar.matching import scoring
-from thenar.template.value import without
+from thenar.template.packing import without
 
 _OUTLINE = [0, 1, 2, 5, 8, 7, 6, 3]
 _SHOWN = {

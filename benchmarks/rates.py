@@ -17,7 +17,8 @@ from thenar.evaluation.pairs import pairs_of
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Trial
 from thenar.matching.scoring import Hands
-from thenar.template.value import has_detail, without, without_detail
+from thenar.template.packing import without, without_detail
+from thenar.template.value import has_detail
 
 STATED = (1e-2, 1e-3)
 _LEAST_PAIRS_OF_A_SOURCE = 50

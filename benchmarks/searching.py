@@ -20,7 +20,8 @@ import thenar
 from meter import milliseconds, peak_megabytes
 from protocol import embedded
 from thenar.matching.scoring import part_scores
-from thenar.template.value import Maps, pack, unpack, unpack_opposite, without
+from thenar.template.packing import pack, without
+from thenar.template.value import Maps, unpack, unpack_opposite
 
 SIZES = (10, 10_000, 100_000, 1_000_000)
 _DISTRACTORS = 20_000

@@ -22,7 +22,8 @@ from thenar.evaluation.trial import Trial
 from thenar.geometry.regions import Surface
 from thenar.matching.scoring import Hands
 from thenar.model.bundle import DEFAULT, Bundle
-from thenar.template.value import Template, without_detail
+from thenar.template.packing import without_detail
+from thenar.template.value import Template
 from thenar_export.data import open_data
 from thenar_export.data.labelled import Labelled
 

@@ -15,7 +15,8 @@ from PIL import Image
 
 import thenar
 from thenar.frontend.cli import main
-from thenar.template.value import Maps, pack
+from thenar.template.packing import pack
+from thenar.template.value import Maps
 
 # These tests are the CPU's. benchmarks/gpu checks a real GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -37,9 +37,13 @@ def test_released_templates_match_todays_photos(released):
 def test_a_released_calibration_keeps_its_id_and_its_ratios(released):
     calibration = thenar.Calibration.load(STORED / "calibration1.json")
     assert calibration.id == "5a812a15f5ee4e19"
-    assert thenar.match(*released, calibration=calibration).likelihood_ratio.value == pytest.approx(155)
+    assert thenar.match(*released, calibration=calibration).likelihood_ratio.value == pytest.approx(
+        155
+    )
     today = thenar.match(PALM, SAME_HAND, calibration=calibration)
-    assert today.likelihood_ratio.value == pytest.approx(155) and "calibrate again" in today.notes[0]
+    assert (
+        today.likelihood_ratio.value == pytest.approx(155) and "calibrate again" in today.notes[0]
+    )
 
 
 @pytest.mark.parametrize(("commit", "stored"), [("6ba5e50", "format2"), ("b6b0aec", "format1")])

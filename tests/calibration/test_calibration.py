@@ -18,7 +18,7 @@ from thenar.matching.scoring import FalseMatchRate
 from thenar.report.calibration import calibration_page
 from thenar.report.words import rate_text
 from thenar.support.labels import Label
-from thenar.template.value import without
+from thenar.template.packing import without
 
 
 def ratios(seed, apart):

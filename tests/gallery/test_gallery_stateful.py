@@ -22,7 +22,8 @@ import thenar
 from conftest import made_up
 from thenar.gallery import ledger, records
 from thenar.gallery.codes import encode
-from thenar.template.value import pack, unpack
+from thenar.template.packing import pack
+from thenar.template.value import unpack
 
 PHOTOS = range(3)
 PEOPLE = ("Annabel Quux", "Bartholomew Xyzzy")

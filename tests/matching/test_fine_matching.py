@@ -12,7 +12,8 @@ from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER
 from thenar.matching import fine
 from thenar.matching.explain import explain
 from thenar.matching.registration import DIGIT_GRID, PALM_GRID, deformation
-from thenar.template.value import unpack_detail, without, without_detail
+from thenar.template.packing import without, without_detail
+from thenar.template.value import unpack_detail
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,9 @@ def test_shared_shading_earns_strangers_nothing():
 
     def lit(path, strength):
         pixels = np.asarray(Image.open(path)) * np.exp(strength * shade / shade.std())[..., None]
-        Image.fromarray((0.7 * pixels).clip(0, 250).astype(np.uint8)).save(file := io.BytesIO(), "PNG")
+        Image.fromarray((0.7 * pixels).clip(0, 250).astype(np.uint8)).save(
+            file := io.BytesIO(), "PNG"
+        )
         return thenar.embed(file.getvalue(), keypoints=thenar.embed(path).keypoints)
 
     plain, shaded = (thenar.match(lit(PALM, s), lit(STRANGER, s)).score for s in (0, 0.12))

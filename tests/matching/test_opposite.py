@@ -11,7 +11,7 @@ from thenar.backends.region_pictures import aligned
 from thenar.matching.classical import blpoc, nmrt
 from thenar.matching.classical.matchers import MATCHERS
 from thenar.matching.classical.points import dog_points, edge_points
-from thenar.template.value import without
+from thenar.template.packing import without
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ import thenar
 from conftest import PALM, STRANGER, side_by_side
 from thenar.media.photo import load
 from thenar.pipeline.select import choose
-from thenar.template.value import Maps, pack, unpack
+from thenar.template.packing import pack
+from thenar.template.value import Maps, unpack
 
 
 @pytest.fixture(scope="module")

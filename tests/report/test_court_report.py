@@ -19,7 +19,7 @@ from thenar.media.photo import load
 from thenar.report import creases, pictures
 from thenar.report.court import match_page
 from thenar.report.record import Record
-from thenar.template.value import with_origin
+from thenar.template.packing import with_origin
 
 
 @pytest.fixture

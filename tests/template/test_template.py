@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import thenar
 from thenar import Template
 from thenar.report import plain
-from thenar.template.value import Maps, pack, unpack, with_origin
+from thenar.template.packing import pack, with_origin
+from thenar.template.value import Maps, unpack
 
 
 def resealed(data, place, value):

@@ -14,7 +14,8 @@ from thenar.backends import reference
 from thenar.backends.cpu import open_session
 from thenar.model import bundle
 from thenar.model.bundle import Precision
-from thenar.template import value as template
+from thenar.template.encoding import MAX_BYTES
+from thenar.template.value import size as template_bytes
 from thenar_export.bundling.quantise import Feed, quantise
 from thenar_export.bundling.samples import Inputs, sample_inputs
 from thenar_export.bundling.tracing import to_onnx
@@ -69,10 +70,8 @@ def export_bundle(
         shapes[name] = _shapes(versions["fp32"])
     palm, digits = (tuple(shapes["embedder"][f"{part}_features"][1:]) for part in ("palm", "digit"))
     opposite = shapes["opposite"]["descriptor"][1] if "opposite" in shapes else 0
-    if template.size((palm, digits), opposite, fine="detail" in shapes) > template.MAX_BYTES:
-        raise TrainingError(
-            f"templates would exceed {template.MAX_BYTES} bytes: use fewer channels"
-        )
+    if template_bytes((palm, digits), opposite, fine="detail" in shapes) > MAX_BYTES:
+        raise TrainingError(f"templates would exceed {MAX_BYTES} bytes: use fewer channels")
 
     manifest: dict[str, Any] = {
         "format": bundle.FORMAT,

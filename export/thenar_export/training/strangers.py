@@ -10,12 +10,13 @@ from torch.nn import functional as F
 
 from thenar.geometry.regions import KEYPOINTS, SURFACES
 from thenar.geometry.surfaces import scored_cells
-from thenar.matching.blocks import TemplateBlock, Hands
+from thenar.matching.blocks import Hands, TemplateBlock
 from thenar.matching.fusion import shared_shading
 from thenar.model.outputs import Seen
 from thenar.pipeline.masks import blur_of
 from thenar.template.detail import COMPONENTS, TRAITS, FineMaps
-from thenar.template.value import Maps, Template, pack
+from thenar.template.packing import pack
+from thenar.template.value import Maps, Template
 from thenar_export.data import hands as training_hands
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.invented import drawn

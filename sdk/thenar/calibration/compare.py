@@ -16,7 +16,8 @@ from thenar.matching import scoring
 from thenar.matching.classical.matchers import MATCHERS, Classical
 from thenar.matching.scoring import FalseMatchRate, Hands, LikelihoodRatio, Match, Method
 from thenar.media.photo import ImageSource
-from thenar.template.value import Template, has_detail, without_detail
+from thenar.template.packing import without_detail
+from thenar.template.value import Template, has_detail
 
 AnyMethod = Method | Classical
 METHODS = (*get_args(Method), *MATCHERS)

@@ -17,7 +17,8 @@ from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Trial
 from thenar.matching.scoring import Hands
 from thenar.recognizer import Recognizer, shared_recognizer
-from thenar.template.value import Template, has_detail, without_detail
+from thenar.template.packing import without_detail
+from thenar.template.value import Template, has_detail
 
 LEAST_PEOPLE = 30
 LEAST_GENUINE_PAIRS = 100

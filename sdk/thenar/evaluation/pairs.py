@@ -10,7 +10,8 @@ from thenar.calibration.fitting import Pairs
 from thenar.errors import CalibrationError
 from thenar.evaluation.trial import Mask, Trial
 from thenar.matching.scoring import Hands, score_matrix
-from thenar.template.value import Template, without
+from thenar.template.packing import without
+from thenar.template.value import Template
 
 Found = Sequence[Template | None]
 """A template for each of a trial's photos, or None where it was refused."""

@@ -14,7 +14,8 @@ from thenar.media.video import is_video
 from thenar.pipeline.results import no_usable_hand
 from thenar.pipeline.select import choose
 from thenar.recognizer import Recognizer
-from thenar.template.value import MAGIC, MAX_BYTES, Template
+from thenar.template.encoding import MAGIC, MAX_BYTES
+from thenar.template.value import Template
 
 _log = logging.getLogger("thenar")
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from thenar.geometry.regions import DIGITS, REGION_SHARES
 from thenar.matching.elastic import plan
 from thenar.matching.scoring import framing
-from thenar.template.value import Maps, Shape, Template, unpack, unpack_opposite
+from thenar.template.encoding import Shape
+from thenar.template.value import Maps, Template, unpack, unpack_opposite
 
 Codes = NDArray[np.void]
 # Of records, and so of their codes.

@@ -16,7 +16,8 @@ from thenar.pipeline.select import place_of
 from thenar.pipeline.track import SAME_HAND
 from thenar.recognizer import Recognizer
 from thenar.support.labels import visible_files
-from thenar.template.value import MAGIC, MAX_BYTES, Template
+from thenar.template.encoding import MAGIC, MAX_BYTES
+from thenar.template.value import Template
 
 Probe = Template | ImageSource
 

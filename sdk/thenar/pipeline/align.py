@@ -11,7 +11,7 @@ from thenar.geometry.frames import View
 from thenar.geometry.regions import KEYPOINTS, PALM, Box, Floats, Side, Surface
 from thenar.geometry.views import Views
 from thenar.pipeline.keypoints import Hand, Refused
-from thenar.template.value import Kind
+from thenar.template.encoding import Kind
 
 # Below these sizes, no crease is left to compare.
 _SMALLEST_FRAME_PIXELS = 48

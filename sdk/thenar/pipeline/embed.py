@@ -10,7 +10,8 @@ from thenar.model.bundle import GRAPHS, Bundle
 from thenar.pipeline.align import Aligned, Placement
 from thenar.pipeline.masks import VISIBLE, Masked, visible_cells
 from thenar.template.detail import FineMaps
-from thenar.template.value import Template, pack, with_origin
+from thenar.template.packing import pack, with_origin
+from thenar.template.value import Template
 
 
 def embed(batch: PhotoBatch, aligned: Aligned) -> Tensors:

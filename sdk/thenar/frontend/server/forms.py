@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 from thenar.frontend.service.failures import CallError, Code
 from thenar.frontend.service.params import MAX_REFERENCES, ImageSpec, Params
-from thenar.template.value import MAGIC
+from thenar.template.encoding import MAGIC
 
 _MAX_FIELDS = 1000
 _MAX_FIELD_BYTES = 1 << 16
