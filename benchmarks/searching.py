@@ -28,9 +28,11 @@ _DISTRACTORS = 20_000
 
 
 @cache
-def _sources(train: Path) -> list[thenar.Template]:
+def training_templates(train: Path, count: int | None = None) -> list[thenar.Template]:
+    """The palms of all the training photos, or of `count` spread among them."""
     paths = sorted((*train.glob("studio/*.jpg"), *train.glob("wild/*.jpg")))
-    return [template for outcome in thenar.embed_many(paths) for template in outcome.templates]
+    outcomes = thenar.embed_many(paths[:: len(paths) // (count or len(paths))])
+    return [t for outcome in outcomes for t in outcome.templates if t.surface == "palm"]
 
 
 def distractors(sources: list[thenar.Template], count: int) -> Iterator[thenar.Template]:
@@ -64,7 +66,7 @@ def recall(data: Path) -> None:
         [t for n in side if (t := study.templates[n])] for side in (trial.probes, trial.gallery)
     )
     genuine = trial.genuine[rows][:, [study.templates[n] is not None for n in trial.gallery]]
-    others = [*distractors(_sources(data / "train"), _DISTRACTORS)]
+    others = [*distractors(training_templates(data / "train"), _DISTRACTORS)]
     exhaustive = part_scores(whole, known + others)
     for name, probes in (("hand", whole), ("digits", [without(t, ["palm"]) for t in whole])):
         scores = np.nan_to_num(exhaustive[name], nan=-1)
@@ -109,7 +111,7 @@ def search(data: Path, scratch: Path) -> None:
     """One gallery grows through all the sizes."""
     outcomes = thenar.embed_many(sorted((data / "eval" / "rough").glob("*.jpg"))[::20])
     probes = [template for outcome in outcomes for template in outcome.templates]
-    others, path = distractors(_sources(data / "train"), SIZES[-1]), scratch / "case.db"
+    others, path = distractors(training_templates(data / "train"), SIZES[-1]), scratch / "case.db"
     for before, size in itertools.pairwise((0, *SIZES)):
         fill(path, itertools.islice(others, size - before))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:

@@ -7,7 +7,6 @@ from PIL import Image
 
 import thenar
 from conftest import (
-    BACK,
     PALM,
     SAME_HAND,
     STRANGER,
@@ -68,7 +67,7 @@ def test_every_kind_of_record_is_upgraded_or_listed(tmp_path, template):
         gallery.add(thenar.embed_palm(tmp_path / "crop.png"), "bo", tmp_path / "crop.png")
         gallery.add(thenar.embed(Image.open(PALM)), "cy")
         age(gallery)
-        shutil.copy(BACK, folder / "changed.jpg")
+        (folder / "changed.jpg").write_bytes(PALM.read_bytes() + b"changed")
         before, report = named(gallery), upgrade(gallery)
         reasons = [hand.reason for hand in report.kept]
         assert reasons == ["its file has changed", "it was added with no file"]

@@ -36,7 +36,7 @@ def erase_person(editor: Editor, person: str) -> int:
 
 def erase_source(editor: Editor, source: Source) -> int:
     """Gives the number of records that were removed."""
-    paths = id_list(names.paths_within(editor.db, source))
+    paths = id_list(names.paths_within(editor.db, names.spellings_of(source)))
     rows = records.select(editor.db, f"source {AMONG} OR location {AMONG}", paths, paths)
     query = f"SELECT id, content, person FROM ledger WHERE path {AMONG}"
     return _erase(editor, rows, editor.db.execute(query, (paths,)).fetchall())

@@ -27,7 +27,8 @@ class Filter:
     """Which records take part. `Filter.checked` makes one from a user's arguments."""
 
     people: tuple[str, ...] | None = None
-    source: Source | None = None
+    source: tuple[bytes, ...] | None = None
+    """Its spellings."""
     side: Side | None = None
     min_quality: float = 0.0
     only_unnamed: bool = False
@@ -43,12 +44,11 @@ class Filter:
         check_choice("side", side, ("left", "right", None))
         if not (isinstance(min_quality, Real) and 0 <= min_quality <= 1):
             raise ArgumentError(f"min_quality must be from 0 to 1, not {min_quality!r}")
-        if source is not None:
-            names.checked_source(source)
+        spellings = None if source is None else names.spellings_of(source)
         if people is None:
-            return cls(None, source, side, float(min_quality))
+            return cls(None, spellings, side, float(min_quality))
         listed = [people] if isinstance(people, str) or not isinstance(people, Iterable) else people
-        return cls(tuple(map(names.checked_person, listed)), source, side, float(min_quality))
+        return cls(tuple(map(names.checked_person, listed)), spellings, side, float(min_quality))
 
     def ids(self, db: sqlite3.Connection) -> list[int] | None:
         """The ids of the records that pass, or None if all do."""
@@ -79,7 +79,7 @@ class Filter:
             paths = id_list(names.paths_within(db, self.source))
             listed = f"content IN (SELECT content FROM ledger WHERE path {AMONG})"
             sql = f"source {AMONG} OR location {AMONG} OR {listed}"
-            conditions.append(_Condition(sql, [paths] * 3, f"from {os.fspath(self.source)!r}"))
+            conditions.append(_Condition(sql, [paths] * 3, f"from {os.fsdecode(self.source[0])!r}"))
         if self.side:
             conditions.append(_Condition("side = ?", [self.side], f"a {self.side} hand"))
         if self.min_quality:

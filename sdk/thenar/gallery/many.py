@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from thenar.errors import ArgumentError, NotComparableError
+from thenar.gallery.actors import search_on_ray
 from thenar.gallery.merging import merged
 from thenar.gallery.references import Probe
 from thenar.gallery.results import Candidates
@@ -15,7 +16,12 @@ GalleryOrPath = Gallery | str | os.PathLike[str]
 
 
 def search_galleries(
-    galleries: Iterable[GalleryOrPath], probe: Probe | Iterable[Probe], k: int = 30, **options: Any
+    galleries: Iterable[GalleryOrPath],
+    probe: Probe | Iterable[Probe],
+    k: int = 30,
+    *,
+    ray: str | None = None,
+    **options: Any,
 ) -> Candidates:
     """Searches several galleries as if they were one.
 
@@ -24,6 +30,7 @@ def search_galleries(
             at a time. The first one's recognizer embeds the references.
         probe: One reference or several, as for `Gallery.search`.
         k: How many candidates to give in all.
+        ray: A Ray cluster's address, or "local". Its actors then keep the galleries in memory.
         **options: Those of `Gallery.search`.
 
     Returns:
@@ -31,6 +38,7 @@ def search_galleries(
         gallery of which no hand could be compared is named in the warnings.
 
     Raises:
+        BackendError: The cluster cannot be reached, or failed.
         GalleryError: One of them is missing or cannot be read.
         NotComparableError: No hand of any gallery could be compared.
     """
@@ -45,7 +53,10 @@ def search_galleries(
         raise ArgumentError("search_galleries needs at least one gallery")
     first, _ = next(iter(distinct.values()))
     query, warnings = checked_query(first, probe, k, **options)
-    parts = [_part(gallery, query, keep_open=is_open) for gallery, is_open in distinct.values()]
+    if ray is None:
+        parts = [_part(gallery, query, keep_open=keep) for gallery, keep in distinct.values()]
+    else:
+        parts = search_on_ray(ray, [gallery.path for gallery, _ in distinct.values()], query)
     return merged(parts, query, warnings)
 
 

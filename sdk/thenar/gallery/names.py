@@ -48,13 +48,18 @@ def containers_of(path: bytes) -> list[bytes]:
     return [_INTO_CONTAINER.join(parts[:depth]) for depth in range(1, len(parts))]
 
 
-def paths_within(db: sqlite3.Connection, source: Source) -> list[int]:
-    """The ids of a file's path, or of all paths in a folder or container, however it is spelt."""
+def spellings_of(source: Source) -> tuple[bytes, ...]:
+    """The ways in which a path may have been stored, beginning with the one given."""
     given = checked_source(source)
-    spellings = {given, os.path.abspath(given), os.path.realpath(given)}
+    spellings = [given, os.path.abspath(given), os.path.realpath(given)]
     # On Windows, a path on another drive has no relative spelling.
     with suppress(ValueError):
-        spellings.add(os.path.relpath(given))
+        spellings.append(os.path.relpath(given))
+    return tuple(dict.fromkeys(spellings))
+
+
+def paths_within(db: sqlite3.Connection, spellings: tuple[bytes, ...]) -> list[int]:
+    """The ids of a file's path, or of all paths in a folder or container."""
     separator = os.fsencode(os.sep)
     after_separator = bytes([separator[0] + 1])
     values = []

@@ -29,9 +29,7 @@ _MOST_LISTED = 12
 
 def as_list(probes: Probe | Iterable[Probe]) -> list[Probe]:
     """One probe or several."""
-    single = (
-        Template | str | os.PathLike | bytes | bytearray | memoryview | np.ndarray | Image.Image
-    )
+    single = (Template, str, os.PathLike, bytes, bytearray, memoryview, np.ndarray, Image.Image)
     on_gpu = hasattr(probes, "__cuda_array_interface__")
     if isinstance(probes, single) or on_gpu or not isinstance(probes, Iterable):
         return [probes]  # type: ignore[list-item]

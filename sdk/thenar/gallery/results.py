@@ -62,7 +62,7 @@ class Candidate(StoredHand):
     expected_false_candidates: float | None = None
     """How many strangers would do as well among as many hands. A bound if the rate is."""
     other_frames: int = 0
-    """How many weaker hits in the same video this row stands for."""
+    """How many other stored frames of its video were scored, and have no row."""
 
 
 class Candidates(list[Candidate]):

@@ -28,6 +28,7 @@ from thenar.template.value import Template
 SHORTLIST = 320
 FINELY_COMPARED = 24_000
 _SHORTLISTED_PER_CANDIDATE = 4
+_MOST_SPARE = 3000
 # Hands that will share a row count towards the shortlist's length only up to this many.
 _MOST_PER_ROW = 16
 # Bounds the work of filling a shortlist from a gallery that has few people or files.
@@ -112,13 +113,13 @@ def _hits(
     """For the references of one framing: the scored hands, and how many proved incomparable."""
     references = [query.references[index] for index in indices]
     shortlists = [_shortlist(database, scope, query, reference, ids) for reference in references]
-    wanted = set().union(*shortlists)
-    with database.reading() as db:
-        stored = scope.templates(db, wanted)
-    record_ids, scores = _scored(references, shortlists, stored, query)
+    wanted = shortlists[0]
+    if any(shortlist != wanted for shortlist in shortlists):
+        wanted = _finalists(database, scope, query, references, shortlists)
+    stored, scores = _scored(database, scope, query, references, wanted)
     comparable = np.isfinite(scores).any(axis=0)
-    incomparable = len(wanted) - len(stored) + int((~comparable).sum())
-    record_ids, scores = np.array(record_ids)[comparable].tolist(), scores[:, comparable]
+    incomparable = len(wanted) - int(comparable.sum())
+    record_ids, scores = np.array([*stored])[comparable].tolist(), scores[:, comparable]
     if not record_ids:
         return [], incomparable
     templates = [stored[record_id] for record_id in record_ids]
@@ -140,33 +141,34 @@ def _hits(
     return hits, incomparable
 
 
-def _scored(
+def _finalists(
+    database: Database,
+    scope: Scope,
+    query: Query,
     references: list[Template],
     shortlists: list[set[int]],
-    stored: dict[int, Template],
-    query: Query,
-) -> tuple[list[int], Floats]:
-    """The ids worth ranking, and their scores as (references, ids)."""
-    record_ids = list(stored)
-    if all(shortlist == shortlists[0] for shortlist in shortlists):
-        return record_ids, _matrix(references, [stored[n] for n in record_ids], query)
-    # Each reference scores its own shortlist, so that the work grows only with their number.
-    # The best of all these are then scored against every reference.
+) -> set[int]:
+    """Each reference scores only its own shortlist, so that the work grows with their number."""
     best: dict[int, float] = defaultdict(lambda: -math.inf)
     for reference, shortlist in zip(references, shortlists, strict=True):
-        own = [n for n in record_ids if n in shortlist]
-        scores = _matrix([reference], [stored[n] for n in own], query)[0]
-        for record_id, score in zip(own, np.nan_to_num(scores, nan=-1).tolist(), strict=True):
+        stored, scores = _scored(database, scope, query, [reference], shortlist)
+        for record_id, score in zip(stored, np.nan_to_num(scores[0], nan=-1).tolist(), strict=True):
             best[record_id] = max(best[record_id], score)
-    record_ids.sort(key=lambda record_id: -best[record_id])
-    del record_ids[max(map(len, shortlists)) :]
-    return record_ids, _matrix(references, [stored[n] for n in record_ids], query)
+    ranked = sorted(best, key=lambda record_id: -best[record_id])
+    length = max(map(len, shortlists))
+    with database.reading() as db:
+        return {*ranked[:length], *_spread(db, ranked, length, query.by_person)}
 
 
-def _matrix(references: list[Template], stored: list[Template], query: Query) -> Floats:
+def _scored(
+    database: Database, scope: Scope, query: Query, references: list[Template], ids: set[int]
+) -> tuple[dict[int, Template], Floats]:
+    """The templates that can be read, and their scores as (references, templates)."""
+    with database.reading() as db:
+        stored = scope.templates(db, ids)
     if not stored:
-        return np.empty((len(references), 0), np.float32)
-    return score_matrix(references, stored, hands=query.hands)
+        return stored, np.empty((len(references), 0), np.float32)
+    return stored, score_matrix(references, list(stored.values()), hands=query.hands)
 
 
 def _shortlist(
@@ -174,7 +176,7 @@ def _shortlist(
 ) -> set[int]:
     # The codes tell less of digits than of a palm.
     least = SHORTLIST if "palm" in reference.regions else 2 * SHORTLIST
-    length = max(least, _SHORTLISTED_PER_CANDIDATE * query.k)
+    length = max(least, min(_SHORTLISTED_PER_CANDIDATE * query.k, query.k + _MOST_SPARE))
     if len(ids) <= length:
         return set(ids.tolist())
     from thenar.gallery.shortlist import Shortlister  # faiss is slow to import.
@@ -203,7 +205,11 @@ def _spread(db: sqlite3.Connection, ranked: list[int], length: int, by_person: b
 def _rows(db: sqlite3.Connection, scope: Scope, query: Query, hits: list[_Hit]) -> list[Candidate]:
     """The best `k` rows. A video's frames are folded into one, unless the query says otherwise."""
     rows: dict[Hashable, Candidate] = {}
+    videos = set()
     for hit in hits:
+        is_full = len(rows) == query.k
+        if is_full and hit.template.source_sha256 not in videos:
+            continue
         hand = listing.stored_hand(db, scope.gallery, hit.id, hit.template)
         if hand is None:
             continue
@@ -215,9 +221,10 @@ def _rows(db: sqlite3.Connection, scope: Scope, query: Query, hits: list[_Hit]) 
             fused_score=hit.fused_score,
             false_match_rate=hit.rate,
         )
-        fold(rows, candidate, query)
-        if len(rows) == query.k:
-            break
+        if not is_full or row_of(candidate, query) in rows:
+            fold(rows, candidate, query)
+        if candidate.timestamp is not None:
+            videos.add(candidate.sha256)
     return list(rows.values())
 
 

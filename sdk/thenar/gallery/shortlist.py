@@ -108,7 +108,7 @@ def _likeness(codes: NDArray[np.uint8], versions: NDArray[np.uint8]) -> Floats:
     versions = np.ascontiguousarray(versions)
     distances = np.empty((len(versions), len(rows)), np.int32)
     # Twice as fast as faiss's search for the nearest.
-    ours, theirs, out = map(faiss.swig_ptr, (versions, rows, distances))
+    ours, theirs, out = faiss.swig_ptr(versions), faiss.swig_ptr(rows), faiss.swig_ptr(distances)
     faiss.hammings(ours, theirs, *distances.shape, rows.shape[1], out)  # type: ignore[attr-defined]
     bits = 8 * rows.shape[1]
     return 1 - 2 * distances.min(axis=0).astype(np.float32) / bits

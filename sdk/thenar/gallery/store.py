@@ -7,7 +7,6 @@ from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 
-from thenar.api import shared_recognizer
 from thenar.calibration.compare import check_choices
 from thenar.calibration.scales import Calibration
 from thenar.errors import ArgumentError, GalleryError
@@ -34,7 +33,7 @@ from thenar.gallery.searching import Query
 from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Side
 from thenar.matching.scoring import Hands
-from thenar.recognizer import Recognizer
+from thenar.recognizer import Recognizer, shared_recognizer
 from thenar.template.value import Template
 
 MAX_CANDIDATES = 10_000
