@@ -1,13 +1,11 @@
 """The same indexing on Ray Data. All nodes must see the folder and shards at the same paths."""
 
-import atexit
 import hashlib
+import importlib
 import logging
 import os
-import shutil
 import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +25,7 @@ from thenar.indexing.supervisor import (
 )
 from thenar.indexing.walking import People
 from thenar.model.bundle import Bundle
+from thenar.support.ray_connection import check_address, connected
 
 SHARD_FILES = 256
 # Shards are merged and removed after each round, so they never hold much.
@@ -61,9 +60,7 @@ def index_on_ray(
     """
     if actors is not None and actors < 1:
         raise ArgumentError(f"actors must be 1 or more, not {actors}")
-    if address == "local" and os.name == "nt":
-        # `_other_home` does not hold there, so Ray would ask cloud metadata addresses.
-        raise ArgumentError("a local Ray cluster is not started on Windows: index without Ray")
+    check_address(address)
     settings = settings or ReaderSettings()
     check_patience(patience)
     bundle, shards = Bundle.open(settings.model), gallery.database.shards
@@ -129,7 +126,7 @@ def _finished(
     tasks: list[Path], settings: ReaderSettings, address: str, actors: int | None, patience: float
 ) -> Iterator[Path]:
     """In order, whichever order the actors finish them in."""
-    ray = _connected(address)
+    ray = _quietly_connected(address)
     resources = ray.cluster_resources()
     on_gpu = settings.backend != "cpu" and (settings.backend != "auto" or "GPU" in resources)
     if on_gpu and "GPU" not in resources:
@@ -156,39 +153,13 @@ def _finished(
     yield from reversed(waiting)
 
 
-def _connected(address: str) -> Any:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == "local":
-        # On any system, this makes Ray listen on loopback alone.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    try:
-        import ray.data
-    except ImportError as error:
-        raise BackendError(f"{error}; install Thenar with its [ray] extra") from error
-    if not ray.is_initialized():
-        with _other_home() if address == "local" else nullcontext():
-            ray.init(
-                address, include_dashboard=False, logging_level=logging.WARNING, log_to_driver=False
-            )
+def _quietly_connected(address: str) -> Any:
+    ray = connected(address)
+    data = importlib.import_module("ray.data")
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    context = ray.data.DataContext.get_current()
+    context = data.DataContext.get_current()
     context.enable_progress_bars, context.print_on_execution_start = False, False
     return ray
-
-
-@contextmanager
-def _other_home() -> Iterator[None]:
-    """Even with reporting off, Ray asks cloud metadata addresses unless its home has this file."""
-    real, other = Path.home(), Path(tempfile.mkdtemp(prefix="thenar-"))
-    atexit.register(shutil.rmtree, other, ignore_errors=True)
-    (other / "ray_bootstrap_config.yaml").write_text("{}")
-    for name in (".cache", ".local"):
-        (other / name).symlink_to(real / name)
-    os.environ["HOME"] = str(other)
-    try:
-        yield
-    finally:
-        os.environ["HOME"] = str(real)
 
 
 def _write(path: Path, content: bytes) -> None:

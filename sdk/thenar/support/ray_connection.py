@@ -10,15 +10,27 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from thenar.errors import BackendError
+from thenar.errors import ArgumentError, BackendError
+
+
+def check_address(address: str) -> None:
+    """Raises ArgumentError where Ray would start a cluster that is not guarded."""
+    # Given no address, Ray starts a cluster of its own.
+    if not isinstance(address, str) or not address:
+        raise ArgumentError(f"a Ray cluster is named by its address or 'local', not {address!r}")
+    # Windows does not take its home folder from HOME.
+    if address == "local" and os.name == "nt":
+        raise ArgumentError("a local Ray cluster is not started on Windows: leave Ray out")
 
 
 def connected(address: str) -> Any:
     """Gives the `ray` module, connected to the cluster at this address or to a "local" one.
 
     Raises:
+        ArgumentError: As for `check_address`.
         BackendError: Ray is not installed, or there is no such cluster.
     """
+    check_address(address)
     with guarded() if address == "local" else nullcontext():
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         try:

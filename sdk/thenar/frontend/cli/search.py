@@ -38,6 +38,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--source", metavar="PATH", help="only this file or folder")
     parser.add_argument("--only-side", choices=["left", "right"], help="only such candidates")
     parser.add_argument("--min-quality", type=float, default=0.0, help="of candidates, 0 to 1")
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="keep the galleries in this Ray cluster's memory"
+    )
     common.add_hints(parser)
     common.add_comparison(parser)
     add_export_option(parser)
@@ -54,6 +57,7 @@ def run(options: Namespace) -> None:
             options.gallery,
             [reference.template for reference in references],
             options.k,
+            ray=options.ray,
             hands=options.hands,
             by_person=options.by_person,
             every_frame=options.every_frame,
