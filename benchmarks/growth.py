@@ -23,7 +23,7 @@ from thenar.report.evaluation import evaluation_page
 from thenar.report.record import Record
 from thenar.report.sheet import search_page
 from thenar.support.labels import read_labels
-from thenar.template.value import stamped
+from thenar.template.value import with_origin
 
 Job = Callable[[], object]
 
@@ -56,7 +56,7 @@ def adding(studio: Path, scratch: Path, count: int) -> Job:
 
 def erasing(studio: Path, scratch: Path, frames: int) -> Job:
     gallery, hand = thenar.Gallery(scratch / "case.db"), thenar.embed(EXAMPLE)
-    gallery.add_many((stamped(hand, n), None, "clip.mp4") for n in range(frames))
+    gallery.add_many((with_origin(hand, timestamp=n), None, "clip.mp4") for n in range(frames))
     return partial(gallery.erase, source="clip.mp4")
 
 

@@ -20,8 +20,9 @@ import thenar
 from meter import milliseconds, peak_megabytes
 from protocol import embedded
 from thenar.matching.scoring import part_scores
+from thenar.template.detail import FineMaps
 from thenar.template.packing import pack, without
-from thenar.template.value import Maps, unpack, unpack_opposite
+from thenar.template.value import Maps, unpack, unpack_detail, unpack_opposite
 
 SIZES = (10, 10_000, 100_000, 1_000_000)
 _DISTRACTORS = 20_000
@@ -37,17 +38,20 @@ def training_templates(train: Path, count: int | None = None) -> list[thenar.Tem
 
 def distractors(sources: list[thenar.Template], count: int) -> Iterator[thenar.Template]:
     (palms, digits), opposite = unpack(sources), unpack_opposite(sources)
+    fine = unpack_detail(sources)
     rng, digit = np.random.default_rng(0), np.arange(5)
     assert opposite is not None
     for _ in range(count):
         (n, *others), slide = rng.integers(len(sources), size=6), rng.integers(-5, 6, 2)
         features, shown = (np.roll(part[n], slide, axis=(1, 2)) for part in palms[:2])
         pieces = Maps._make(part[others, digit] for part in digits)
-        fields = ("kind", "side", "box", "blur", "keypoints", "model_id")
+        fine_palm = np.roll(fine.palm[n], 2 * slide, axis=(1, 2))
+        fields = ("kind", "side", "box", "blur", "keypoints", "model_id", "family", "surface")
         yield pack(
             (Maps(features, shown.astype(bool), palms.baselines[n]), pieces),
             source_sha256=rng.bytes(32).hex(),
             opposite=opposite[n].astype(np.float32),
+            fine=FineMaps(fine_palm, fine.digits[others, digit], fine.shading[n], fine.traits[n]),
             **{name: getattr(sources[n], name) for name in fields},
         )
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from thenar.calibration.compare import false_match_rates
 from thenar.calibration.scales import Calibration
+from thenar.gallery.rarity import rarities
 from thenar.geometry.regions import Floats
 from thenar.matching.scoring import FalseMatchRate, Hands
 from thenar.template.value import Template
@@ -17,7 +18,7 @@ class Fused(NamedTuple):
     """For each stored hand."""
 
     scores: NDArray[np.float64]
-    """What they are ranked by."""
+    """Their `rarities`, or their plain scores if the model has no calibration."""
     nearest: NDArray[np.intp]
     """The index of the reference that it is most like."""
     rates: list[FalseMatchRate] | None
@@ -36,14 +37,14 @@ def fuse(
     number. That holds however alike the references are.
 
     Args:
-        references: Templates of one framing.
+        references: Templates of one framing, as `as_calibrated` gives them.
         stored: Templates of that framing, each comparable with one reference at least.
         scores: (references, stored), with NaN where a pair is not comparable.
         hands: Whether the same or opposite hands were compared.
         calibration: A lab's own, in place of the shipped one.
     """
     rates = false_match_rates(references, stored, scores, hands, calibration)
-    evidence = scores.astype(np.float64) if rates is None else rates.standardised
+    evidence = scores.astype(np.float64) if rates is None else rarities(rates)
     nearest = np.nanargmax(evidence, axis=0)
     fused = np.nanmax(evidence, axis=0)
     if rates is None:

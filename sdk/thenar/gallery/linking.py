@@ -7,11 +7,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from thenar.calibration.compare import false_match_rates
+from thenar.calibration.compare import as_calibrated, false_match_rates
 from thenar.calibration.scales import Calibration
 from thenar.errors import CalibrationError
 from thenar.gallery.codes import Ids
 from thenar.gallery.database import Database
+from thenar.gallery.rarity import rarities
 from thenar.gallery.scope import Scope
 from thenar.gallery.shortlist import Shortlister
 from thenar.matching.scoring import FalseMatchRate, score_matrix
@@ -27,9 +28,6 @@ NEIGHBOURS = 32
 PAIR_BUDGET = 40_000
 _FINELY_COMPARED = 3000
 _JOBS_AT_ONCE = 256
-# Past the rarest rate that a calibration states, strangers are taken to grow ten times rarer with
-# each this many of their standard deviations.
-_DEVIATIONS_PER_DECADE = 1.2
 
 
 class Pair(NamedTuple):
@@ -84,8 +82,7 @@ class Linker:
             raise CalibrationError(
                 "clusters need false-match rates, and this model has none: run `thenar calibrate`"
             )
-        beyond = rates.is_bound * rates.standardised / _DEVIATIONS_PER_DECADE
-        strengths = np.maximum(-np.log10(rates.values), beyond)
+        strengths = rarities(rates)
         return [
             Pair(float(strengths[i, j]), ours[i], theirs[j], float(scores[i, j]), rates.of(i, j))
             for i, j in np.argwhere(np.isfinite(scores)).tolist()
@@ -93,7 +90,8 @@ class Linker:
 
     def templates(self, ids: Sequence[int]) -> dict[int, Template]:
         with self._database.reading() as db:
-            return self._scope.templates(db, ids)
+            stored = self._scope.templates(db, ids)
+        return {n: as_calibrated(t, "same", self._calibration) for n, t in stored.items()}
 
     def _nearest(self, record_id: int, left_out: list[int], count: int) -> Ids:
         template = self.templates([record_id]).get(record_id)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from thenar.calibration.compare import as_calibrated
 from thenar.calibration.scales import Calibration
 from thenar.errors import NotComparableError
 from thenar.gallery import listing, records
@@ -111,7 +112,9 @@ def _hits(
     database: Database, scope: Scope, query: Query, indices: list[int], ids: Ids
 ) -> tuple[list[_Hit], int]:
     """For the references of one framing: the scored hands, and how many proved incomparable."""
-    references = [query.references[index] for index in indices]
+    references = [
+        as_calibrated(query.references[index], query.hands, query.calibration) for index in indices
+    ]
     shortlists = [_shortlist(database, scope, query, reference, ids) for reference in references]
     wanted = shortlists[0]
     if any(shortlist != wanted for shortlist in shortlists):
