@@ -47,7 +47,7 @@ class _Moved(NamedTuple):
 
 
 def explain(a: Template, b: Template) -> list[RegionComparison]:
-    """The regions that were scored, in order: their fine maps if both have them, else the coarse."""
+    """The scored regions, in order: their fine maps if both have them, else the coarse."""
     scored, coarse = match(a, b).regions, unpack([a, b])
     if has_detail(a) and has_detail(b):
         detail = unpack_detail([a, b])

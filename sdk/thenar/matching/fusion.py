@@ -81,7 +81,7 @@ def pair_traits(first: FineMaps, second: FineMaps, weights: Weights) -> PairTrai
 
 
 def fused(likenesses: Likenesses, traits: PairTraits) -> Floats:
-    """Scores of (parts, first templates, second templates): near zero for strangers, at most one."""
+    """(parts, first templates, second templates): near zero for strangers, and at most one."""
     # Less skin leaves more to chance.
     certainty = np.sqrt(likenesses.shares)
     deviations = (likenesses.values - traits.baseline) / traits.spread * certainty
