@@ -20,6 +20,12 @@ from thenar_export.networks.graphs import graphs_of
 from thenar_export.networks.resnet import ResNet
 from thenar_export.torch_arrays import TorchNamespace, to_host
 
+_MATCHED_BLOCK = (256, 256)
+# Registering a pair takes an eighth of this.
+_MEMORY_BYTES_A_PAIR = 4 << 20
+_MOST_PAIRS = 8192
+# One queues the GPU's work, while the others unpack templates and fuse scores.
+_MATCHING_THREADS = 4
 _CHANGING_SETTINGS = threading.Lock()
 
 
@@ -77,7 +83,20 @@ class TorchRuntime:
     @classmethod
     def array_library(cls) -> ArrayLibrary:
         """For the matcher, on the first GPU."""
-        return ArrayLibrary(TorchNamespace(cls._device_of(0)), to_host, _in_full_precision)
+        device = cls._device_of(0)
+        pairs = min(cls._memory_bytes(device) // _MEMORY_BYTES_A_PAIR, _MOST_PAIRS)
+        return ArrayLibrary(
+            TorchNamespace(device),
+            to_host,
+            _in_full_precision,
+            _MATCHED_BLOCK,
+            (max(pairs // _MATCHED_BLOCK[1], 1), _MATCHED_BLOCK[1]),
+            _MATCHING_THREADS,
+        )
+
+    @staticmethod
+    def _memory_bytes(device: torch.device) -> int:
+        return torch.cuda.get_device_properties(device).total_memory
 
     @staticmethod
     def _device_of(number: int) -> torch.device:

@@ -27,8 +27,9 @@ class TorchNamespace:
             values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
         return values.to(self._device, dtype)
 
-    def take(self, values: Tensor, indices: Tensor, axis: int) -> Tensor:
-        return values[(*[slice(None)] * axis, indices)]
+    def take(self, values: Tensor, indices: Tensor, mode: str) -> Tensor:
+        """The mode only spares NumPy a check, since every index is in range."""
+        return values.take(indices)
 
 
 def to_host(values: Tensor) -> NDArray[Any]:

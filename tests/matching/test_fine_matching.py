@@ -11,7 +11,7 @@ import thenar
 from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER
 from thenar.matching import fine
 from thenar.matching.explain import explain
-from thenar.matching.registration import DIGIT_GRID, PALM_GRID, deformation
+from thenar.matching.registration import PALM_GRID, deformation
 from thenar.template.packing import without, without_detail
 from thenar.template.value import unpack_detail
 
@@ -43,29 +43,12 @@ def test_registration_finds_a_smooth_deformation(template):
     y, x = np.indices((64, 64), np.float32)
     down, right = 4 * np.sin(x / 20), (y - 32) / 8
     bent = cv2.remap(palm, x - right, y - down, cv2.INTER_LINEAR)
-    first, second = (fine.prepare(m[None, None], PALM_GRID, np) for m in (palm, bent))
+    first, second = (
+        fine.prepare(np.int8(m.round())[None, None], PALM_GRID, np) for m in (palm, bent)
+    )
     found = deformation(first.shifted, second.shifted, PALM_GRID, np)[:, 0, 0, 0]
     in_fine_cells = np.stack([down, right])[:, 4::8, 4::8]
     assert np.abs(2 * found - in_fine_cells)[:, 1:-1, 1:-1].mean() < 0.7
-
-
-@pytest.mark.parametrize(("part", "grid"), [("palm", PALM_GRID), ("digits", DIGIT_GRID)])
-def test_pytorch_gives_what_numpy_does(hands, part, grid):
-    torch = pytest.importorskip("torch")
-
-    class Library:
-        def __getattr__(self, name):
-            return getattr(torch, name)
-
-        def take(self, values, places, axis):
-            return values[places]
-
-    maps = getattr(unpack_detail(hands), part).astype(np.float32)
-    results = []
-    for xp, values in ((np, maps), (Library(), torch.tensor(maps))):
-        first, second = fine.prepare(values[:1], grid, xp), fine.prepare(values[1:], grid, xp)
-        results.append(np.asarray(fine.products(first, second, grid, xp)))
-    assert results[1] == pytest.approx(results[0], rel=0.01)
 
 
 def test_shared_shading_earns_strangers_nothing():

@@ -83,6 +83,7 @@ def install_torch(monkeypatch, driver):
     monkeypatch.setattr(torch.cuda, "stream", on_stream)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
     monkeypatch.setattr(TorchRuntime, "_device_of", lambda *_: torch.device("cpu"))
+    monkeypatch.setattr(TorchRuntime, "_memory_bytes", lambda *_: driver.total_memory)
     monkeypatch.setattr(TorchRuntime, "_wait", lambda _: None)
     monkeypatch.setattr(TorchRuntime, "_tensor", tensor)
     monkeypatch.setattr(TorchRuntime, "bind", bind)

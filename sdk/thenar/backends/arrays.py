@@ -28,6 +28,11 @@ class ArrayLibrary:
     to_host: Callable[[Any], NDArray[Any]] = np.asarray
     computing: Callable[[], AbstractContextManager[object]] = nullcontext
     """All use of `xp` lies within this."""
+    block: tuple[int, int] = (32, 64)
+    """How many templates of each side to compare at once. With more, BLAS would start threads."""
+    registered: tuple[int, int] = (4, 16)
+    """How many of those to register at once. More would outgrow a core's cache."""
+    most_threads: int = sys.maxsize
 
 
 NUMPY = ArrayLibrary(np)

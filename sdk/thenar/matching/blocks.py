@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from thenar.backends.arrays import NUMPY, ArrayLibrary
 from thenar.geometry.regions import REGION_SHARES, REGIONS, Floats
 from thenar.matching import fusion
 from thenar.matching.fusion import Likenesses, PairTraits
@@ -113,12 +114,14 @@ class TemplateBlock:
             self.fine_digits = FineBatch(self.detail.digits, self.digits, DIGIT_GRID)
             self.weights = _weights(templates[0], hands)
 
-    def against(self, other: "TemplateBlock") -> Compared:
+    def against(self, other: "TemplateBlock", library: ArrayLibrary = NUMPY) -> Compared:
         shares = np.concatenate(
             [self.palms.overlap(other.palms), self.digits.overlap(other.digits)]
         )
         shares *= shares >= MIN_REGION_OVERLAP
-        coarse = joined(self.palms.against(other.palms), self.digits.against(other.digits))
+        coarse = joined(
+            self.palms.against(other.palms, library), self.digits.against(other.digits, library)
+        )
         descriptor: Terms | None = None
         shape: Floats | float = 0.0
         if self.descriptors and other.descriptors:
@@ -128,7 +131,8 @@ class TemplateBlock:
         if not self.fine:
             return Compared(shares, coarse, self.rigid, descriptor, shape)
         fine = joined(
-            self.fine_palms.against(other.fine_palms), self.fine_digits.against(other.fine_digits)
+            self.fine_palms.against(other.fine_palms, library),
+            self.fine_digits.against(other.fine_digits, library),
         )
         traits = fusion.pair_traits(self.detail, other.detail, self.weights)
         return Compared(shares, coarse, self.rigid, descriptor, shape, fine, traits)

@@ -64,18 +64,20 @@ def explain(a: Template, b: Template) -> list[RegionComparison]:
 
 def _registered(maps: NDArray[np.int8], grid: Grid) -> list[tuple[_Moved, _Moved]]:
     """From two templates' fine maps. Each tile takes the step of its own window."""
-    first, second = (fine.prepare(one[None].astype(np.float32), grid, np) for one in maps)
+    first, second = (fine.prepare(one[None], grid, np) for one in maps)
     registered = fine.register(first, second, grid, np)
     best = fine.window_products(registered, grid, np)[0, 0].argmax(axis=1).reshape(-1, *grid.tiles)
     for axis, (cells, tiles) in enumerate(zip(grid.fine_cells, grid.tiles, strict=True), 1):
         best = best.repeat(cells // tiles, axis)
 
-    def chosen(values: Floats, offsets: Floats, cuts: list[tuple[object, ...]]) -> list[_Moved]:
+    rows, columns = grid.fine_cells
+
+    def chosen(values: Floats, offsets: Floats, starts: list[tuple[int, int]]) -> list[_Moved]:
         # With each cell's own place, a step shows in its offset.
         places = np.moveaxis(offsets[:, 0, 0], 0, -1) + np.dstack(np.indices(values.shape[3:5]))
         values, places = (
-            np.choose(best[..., None], [whole[cut] for cut in cuts])
-            for whole in (values[0, 0], places)
+            np.choose(best[..., None], [whole[:, y:, x:][:, :rows, :columns] for y, x in starts])
+            for whole in (values[0, 0].astype(np.float32), places)
         )
         return [*map(_Moved, values, places - np.dstack(np.indices(grid.fine_cells)))]
 

@@ -1,13 +1,27 @@
-"""Compares fine creases, after registration has laid one photo's on the other's."""
+"""Compares fine creases, after registration has laid one photo's on the other's.
 
+The maps stay bytes, from -7 to 7, so a cell's four channels move as one 32-bit word.
+"""
+
+import math
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from thenar.geometry.regions import Floats
 from thenar.matching import registration
-from thenar.matching.registration import Array, Grid, Shifted, gaussian_weights, tile_weights
+from thenar.matching.registration import (
+    Array,
+    Grid,
+    Shifted,
+    constant,
+    contiguous,
+    gaussian_weights,
+    tile_weights,
+)
+from thenar.template.detail import CHANNELS
 
 # In fine cells. Each map makes half of the farthest shift, and one cell is for the last step.
 _MARGIN_CELLS = 7
@@ -21,7 +35,7 @@ class Prepared(NamedTuple):
     """The palms or the digits of a few templates, laid out for comparing."""
 
     cells: Array
-    """(maps * regions * padded rows * padded columns, channels)"""
+    """(maps, regions * padded rows * padded columns), of 32-bit words."""
     shifted: Shifted
 
 
@@ -31,74 +45,90 @@ class Registered(NamedTuple):
     first: Array
     """(first maps, second maps, regions, rows, columns, channels)"""
     second: Array
-    first_offsets: Array
-    """(2, first maps, second maps, regions, rows, columns): where each cell came from, in cells."""
-    second_offsets: Array
+    shifts: Array
+    """(2, first maps, second maps, regions, rows, columns): down and right, in whole cells."""
+
+    @property
+    def first_offsets(self) -> Array:
+        """Where each cell came from."""
+        return self.second_offsets - self.shifts
+
+    @property
+    def second_offsets(self) -> Array:
+        return _larger_half(self.shifts)
 
 
 class Step(NamedTuple):
-    """What a window may still move by: a weight, and the cells to take of each registered map."""
+    """What a window may still move by: a weight, and each registered map's cells down and right."""
 
     weight: float
-    first: tuple[Any, ...]
-    second: tuple[Any, ...]
+    first: tuple[int, int]
+    second: tuple[int, int]
 
 
 def prepare(maps: Array, grid: Grid, xp: Any) -> Prepared:
-    """From floats of (n, regions, rows, columns, channels)."""
-    count, regions, _, _, channels = maps.shape
+    """From bytes of (n, regions, rows, columns, channels)."""
+    count, regions, rows, columns, _ = maps.shape
     down, across = grid.fine_per_cell
-    # Rows are added in pairs, and then the cells along each row, as one product.
-    rows = (maps[:, :, 0::down] + maps[:, :, 1::down]).reshape(count, regions, grid.cells[0], -1)
-    halved = (rows @ xp.asarray(_column_sums(grid.cells[1], across, channels))).reshape(count, -1)
-    shown = (halved != 0).sum(1, dtype=halved.dtype)
-    halved = halved * xp.sqrt(shown / (channels * (halved * halved).sum(1) + 1))[:, None]
-    halved = halved.reshape(count, regions, *grid.cells, channels)
-    padded = registration.pad(maps, (_MARGIN_CELLS, _MARGIN_CELLS), xp)
-    return Prepared(padded.reshape(-1, channels), registration.shifted_tiles(halved, grid, xp))
+    summed_rows = sum((maps[:, :, n::down] for n in range(1, down)), maps[:, :, ::down])
+    turned = contiguous(xp.moveaxis(summed_rows, 0, -1))
+    halved = sum((turned[:, :, n::across] for n in range(1, across)), turned[:, :, ::across])
+    halved = xp.asarray(halved, dtype=xp.float32)
+    flat = halved.reshape(-1, count)
+    shown = xp.asarray(flat != 0, dtype=xp.float32).sum(0)
+    halved *= xp.sqrt(shown / (CHANNELS * (flat * flat).sum(0) + 1))
+    cells = maps.view(xp.int32).reshape(count * regions, rows, columns)
+    padded = registration.pad(cells, (_MARGIN_CELLS, _MARGIN_CELLS), xp)
+    return Prepared(padded.reshape(count, -1), registration.shifted_tiles(halved, grid, xp))
 
 
 def register(first: Prepared, second: Prepared, grid: Grid, xp: Any) -> Registered:
-    field = registration.deformation(first.shifted, second.shifted, grid, xp)
+    field = contiguous(registration.deformation(first.shifted, second.shifted, grid, xp))
     _, firsts, seconds, regions, *_ = field.shape
-    spread_rows, spread_columns, halves, places = map(xp.asarray, _constants(grid, regions))
-    half_shifts = spread_rows @ (field * halves) @ spread_columns
-    padded_rows, padded_columns = (length + 2 * _MARGIN_CELLS for length in grid.fine_cells)
+    field *= constant(xp, _fine_per_cell, grid)
+    spread = constant(xp, _spread, grid, 0) @ (field @ constant(xp, _spread, grid, 1).T)
+    shifts = xp.asarray(xp.round(spread, out=spread), dtype=xp.int16)
+    padded_columns = grid.fine_cells[1] + 2 * _MARGIN_CELLS
 
-    def moved(maps: Prepared, numbers: Array, offsets: Array) -> Array:
-        within = xp.asarray(offsets[0] * padded_columns + offsets[1] + places, dtype=xp.int64)
-        return xp.take(maps.cells, within + numbers * (regions * padded_rows * padded_columns), 0)
+    def moved(maps: Prepared, numbers: Array, places: Array) -> Array:
+        places = xp.asarray(places, dtype=xp.int64)
+        places += numbers * maps.cells.shape[1]
+        return xp.take(maps.cells, places, mode="wrap")[..., None].view(xp.int8)
 
-    # Rounding both a quarter late lets them differ by an odd number of cells too.
-    back, forth = xp.floor(0.75 - half_shifts), xp.floor(0.75 + half_shifts)
+    down, right = _larger_half(shifts)
+    theirs = down * padded_columns + right + constant(xp, _places, grid, regions)
+    ours = theirs - (shifts[0] * padded_columns + shifts[1])
     return Registered(
-        moved(first, xp.arange(firsts).reshape(-1, 1, 1, 1, 1), back),
-        moved(second, xp.arange(seconds).reshape(-1, 1, 1, 1), forth),
-        back,
-        forth,
+        moved(first, xp.arange(firsts).reshape(-1, 1, 1, 1, 1), ours),
+        moved(second, xp.arange(seconds).reshape(-1, 1, 1, 1), theirs),
+        shifts,
     )
 
 
 def window_products(registered: Registered, grid: Grid, xp: Any) -> Array:
     """(first maps, second maps, regions, steps, windows): each window's product at each step."""
-    pairs, (tile_rows, tile_columns) = registered.first.shape[:3], grid.tiles
-    bands = (*pairs, tile_rows, grid.fine_cells[0] // tile_rows, -1)
-    by_band = [
-        xp.einsum(
-            "...ij,...ij->...j",
-            registered.first[step.first].reshape(bands),
-            registered.second[step.second].reshape(bands),
-        )
-        for step in steps(grid)
-    ]
-    # (..., steps, tile rows, a row's values) -> (..., steps, tiles) -> (..., steps, windows)
-    by_band = xp.stack(by_band, 3)
-    by_tile = by_band.reshape(*by_band.shape[:3], -1, by_band.shape[-1]) @ xp.asarray(
-        _column_sums(tile_columns, by_band.shape[-1] // tile_columns, 1)
-    )
-    by_tile = by_tile.reshape(*pairs, len(steps(grid)), -1)
-    weights = np.array([[step.weight] for step in steps(grid)], np.float32)
-    return by_tile @ xp.asarray(window_weights(grid).T) * xp.asarray(weights)
+    *pairs, rows, columns, _ = registered.first.shape
+    line, tile_rows = columns * CHANNELS, grid.tiles[0]
+
+    def bands(maps: Array, step: tuple[int, int]) -> Array:
+        """(maps, tile rows, 2, values): the upper and the lower half of each row of tiles."""
+        start = step[0] * line + step[1] * CHANNELS
+        flat = maps.reshape(-1, rows * line)[:, start : start + (rows - 1) * line]
+        return flat.reshape(len(flat), tile_rows, 2, -1)
+
+    count, found = math.prod(pairs), steps(grid)
+    by_column = xp.empty((len(found), count, tile_rows, line), dtype=xp.int16)
+    for step, sums in zip(found, by_column, strict=True):
+        products = bands(registered.first, step.first) * bands(registered.second, step.second)
+        # A byte holds the sum of two products, and no more.
+        halves = xp.asarray(products[:, :, 0] + products[:, :, 1], dtype=xp.int16)
+        halves = halves.reshape(count, tile_rows, 2, -1)
+        halves = (halves[:, :, 0] + halves[:, :, 1]).reshape(count, tile_rows, 2, -1)
+        xp.add(halves[:, :, 0], halves[:, :, 1], out=sums)
+    by_column = xp.asarray(by_column, dtype=xp.float32).reshape(-1, pairs[2] * tile_rows, line)
+    by_tile = (by_column @ constant(xp, _tile_sums, grid)).reshape(len(found), count, -1)
+    by_window = by_tile @ constant(xp, _weights_by_step, grid)
+    return by_window.swapaxes(0, 1).reshape(*pairs, len(found), -1)
 
 
 def products(first: Prepared, second: Prepared, grid: Grid, xp: Any) -> Array:
@@ -109,38 +139,44 @@ def products(first: Prepared, second: Prepared, grid: Grid, xp: Any) -> Array:
 @cache
 def steps(grid: Grid) -> list[Step]:
     """No step, and then one cell each way. A digit's cells are too wide to step sideways."""
-    here = (..., slice(-1), slice(-1), slice(None))
-    below = (..., slice(1, None), slice(-1), slice(None))
-    beside = (..., slice(-1), slice(1, None), slice(None))
+    here, below, beside = (0, 0), (1, 0), (0, 1)
     found = [Step(1.0, here, here)]
     for there in (below, beside) if grid.fine_per_cell[1] > 1 else (below,):
         found += [Step(_STEP_WEIGHT, here, there), Step(_STEP_WEIGHT, there, here)]
     return found
 
 
-@cache
-def window_weights(grid: Grid) -> Floats:
-    """(windows, tiles). A tile's weights sum to one."""
+def _larger_half(shifts: Array) -> Array:
+    """The second map's part of each shift."""
+    return (shifts + 1) >> 1
+
+
+def _weights_by_step(grid: Grid) -> Floats:
+    """(steps, tiles, windows). With no step, a tile's weights sum to one."""
     weights = tile_weights(grid, _WINDOW_SIGMA_TILES)
-    return weights / weights.sum(axis=0)
+    return np.array([step.weight * (weights / weights.sum(axis=0)).T for step in steps(grid)])
 
 
-@cache
-def _column_sums(columns: int, across: int, channels: int) -> Floats:
-    """Adds each `across` neighbouring cells of a row, channel by channel."""
-    cell = np.tile(np.eye(channels), (across, 1))
-    return np.kron(np.eye(columns), cell).astype(np.float32)
+def _tile_sums(grid: Grid) -> Floats:
+    """(a registered row's values, tile columns). The extra cell is in no tile."""
+    tiles, cells = grid.tiles[1], grid.fine_cells[1]
+    sums = np.eye(tiles, dtype=np.float32).repeat(cells // tiles * CHANNELS, axis=0)
+    return np.pad(sums, [(0, CHANNELS), (0, 0)])
 
 
-@cache
-def _constants(grid: Grid, regions: int) -> list[Floats]:
-    """What spreads a field over rows and over columns, what halves it, and each cell's place."""
-    spreads = []
-    for tiles, cells in zip(grid.tiles, grid.fine_cells, strict=True):
-        weights = gaussian_weights(tiles, cells, _FIELD_SIGMA_TILES)
-        spreads.append(np.vstack([weights, weights[-1:]]))
-    halves = np.reshape(grid.fine_per_cell, (2, 1, 1, 1, 1, 1)) / 2
+def _fine_per_cell(grid: Grid) -> Floats:
+    return np.array(grid.fine_per_cell, np.float32).reshape(2, 1, 1, 1, 1, 1)
+
+
+def _spread(grid: Grid, axis: int) -> Floats:
+    """(registered cells, tiles): spreads a field over rows or over columns."""
+    weights = gaussian_weights(grid.tiles[axis], grid.fine_cells[axis], _FIELD_SIGMA_TILES)
+    return np.vstack([weights, weights[-1:]])
+
+
+def _places(grid: Grid, regions: int) -> NDArray[np.int16]:
+    """(regions, rows, columns): where each registered cell lies among a prepared map's."""
     rows, columns = (length + 2 * _MARGIN_CELLS for length in grid.fine_cells)
     inner = slice(_MARGIN_CELLS, 1 - _MARGIN_CELLS)
-    places = np.arange(regions * rows * columns).reshape(regions, rows, columns)[:, inner, inner]
-    return [np.ascontiguousarray(x, np.float32) for x in (spreads[0], spreads[1].T, halves, places)]
+    places = np.arange(regions * rows * columns).reshape(regions, rows, columns)
+    return places[:, inner, inner].astype(np.int16)

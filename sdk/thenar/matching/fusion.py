@@ -62,7 +62,8 @@ def shared_shading(first: FineMaps, second: FineMaps) -> Floats:
     """(first templates, second templates): zero for unrelated light, and one for the same."""
     ours, theirs = (side.shading.astype(np.float32) for side in (first, second))
     norms = np.outer(np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1))
-    correlation = ours @ theirs.T / (norms + _TINY)
+    # Not by BLAS, whose threads would spin and slow ours.
+    correlation = np.einsum("ac,bc->ab", ours, theirs) / (norms + _TINY)
     # Strangers gain most where the light is nearly the same.
     return correlation * (1 + correlation) / 2
 

@@ -4,11 +4,14 @@ Each tile of a map is correlated with the other map at every shift. Neighbouring
 persuade each other, so that a tile of bare skin follows those that show a crease. The two maps
 each make half of the move, so their order does not matter.
 
-The arithmetic takes any array library, as `xp`: NumPy here, and PyTorch for a GPU's graph.
+The arithmetic takes any array library, as `xp`: NumPy here, or PyTorch on a GPU. The pairs lie
+innermost in memory, so that each operation runs over long rows.
 """
 
+import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,42 +56,57 @@ PALM_GRID = Grid(cells=(32, 32), tile=(4, 4), reach=(5, 5), fine_per_cell=(2, 2)
 DIGIT_GRID = Grid(cells=(32, 8), tile=(4, 8), reach=(5, 1), fine_per_cell=(2, 1))
 
 
+class Strips:
+    """A few maps, cut into upright strips of tiles. With rows and columns swapped, lying ones."""
+
+    def __init__(self, maps: Array, tile: tuple[int, int], reach: tuple[int, int], xp: Any) -> None:
+        """From (regions, rows, columns, channels, maps), with `reach` cells of zeros around."""
+        self._maps, self._tile, self.reach, self._xp = maps, tile, reach, xp
+
+    def moved_along(self, step: int) -> Array:
+        """(regions, strips, tiles along, a tile's values, maps). It copies nothing."""
+        regions, strips, rows, line, count = self._strips.shape
+        cut = self._strips[:, :, self.reach[0] + step : rows - self.reach[0] + step]
+        return cut.reshape(regions, strips, -1, self._tile[0] * line, count)
+
+    @cached_property
+    def moved_across(self) -> Array:
+        """(regions, strips, tiles along, steps * maps, a tile's values), each step backwards."""
+        (top, left), (height, width) = self.reach, self._tile
+        maps = contiguous(self._xp.moveaxis(self._maps[:, top:-top], -1, 1))
+        regions, count, rows, columns, channels = maps.shape
+        strips, tiles, steps = (columns - 2 * left) // width, rows // height, _steps(left)
+        shape = regions, strips, tiles, len(steps), count, height, width * channels
+        copies = self._xp.empty(shape, dtype=maps.dtype)
+        # Seen in the maps' own order, so that each step is one copy.
+        targets = self._xp.moveaxis(copies, (3, 4, 2, 5), (0, 2, 3, 4))
+        for step, target in zip(steps, targets, strict=True):
+            target[...] = maps[:, :, :, left - step : columns - left - step].reshape(target.shape)
+        return copies.reshape(regions, strips, tiles, len(steps) * count, -1)
+
+    @cached_property
+    def _strips(self) -> Array:
+        """(regions, strips, rows, a row's values, maps)"""
+        cut = self._maps[:, :, self.reach[1] : -self.reach[1]]
+        regions, rows, _, channels, count = cut.shape
+        strips = cut.reshape(regions, rows, -1, self._tile[1] * channels, count)
+        return contiguous(strips.swapaxes(1, 2))
+
+
 class Shifted(NamedTuple):
-    """A few maps' tiles, each as (regions, tiles, shifts * maps, a tile's values).
+    """One map's vertical shifts times another's horizontal ones give every shift."""
 
-    One map's vertical shifts times another's horizontal ones give every shift in one product.
-    """
-
-    vertical: Array
-    horizontal: Array
+    upright: Strips
+    lying: Strips
 
 
 def shifted_tiles(maps: Array, grid: Grid, xp: Any) -> Shifted:
-    """From halved maps of (n, regions, rows, columns, channels), with a mean square of one."""
-    count, regions, rows, columns, _ = maps.shape
-    tile_rows, tile_columns = grid.tiles
+    """From halved maps of (regions, rows, columns, channels, n), with a mean square of one."""
     # Scaled so that the sum of two tiles' products, one for each way round, is a correlation.
-    padded = pad(maps * (2 * grid.tile[0] * grid.tile[1]) ** -0.5, grid.reach, xp)
-
-    def tiles(down: int, right: int) -> Array:
-        """(regions, tile rows, tile columns, n, a tile's rows, a row's values)"""
-        top, left = grid.reach[0] + down, grid.reach[1] + right
-        cut = padded[:, :, top : top + rows, left : left + columns]
-        cut = cut.reshape(count, regions, tile_rows, grid.tile[0], tile_columns, -1)
-        return cut.swapaxes(3, 4).swapaxes(0, 1).swapaxes(1, 2).swapaxes(2, 3)
-
-    def stacked(copies: list[Array]) -> Array:
-        shape = (regions, tile_rows * tile_columns, len(copies) * count, -1)
-        together = xp.empty(
-            (*copies[0].shape[:3], len(copies), *copies[0].shape[3:]), dtype=maps.dtype
-        )
-        for number, copy in enumerate(copies):
-            together[:, :, :, number] = copy
-        return together.reshape(shape)
-
+    padded = pad(maps * (2 * math.prod(grid.tile)) ** -0.5, grid.reach, xp)
     return Shifted(
-        stacked([tiles(down, 0) for down in _steps(grid.reach[0])]),
-        stacked([tiles(0, right) for right in _steps(grid.reach[1])]),
+        Strips(padded, grid.tile, grid.reach, xp),
+        Strips(padded.swapaxes(1, 2), grid.tile[::-1], grid.reach[::-1], xp),
     )
 
 
@@ -98,40 +116,41 @@ def deformation(first: Shifted, second: Shifted, grid: Grid, xp: Any) -> Array:
     Returns:
         (2, first maps, second maps, regions, tile rows, tile columns): down, then right, in cells.
     """
-    # Arrays are (regions, shifts up, first maps, tiles, shifts right, second maps).
-    up, right = (np.array(_steps(reach), np.float32) for reach in grid.reach)
-    own = _mixed(
-        _correlations(first, second, grid, xp), tile_weights(grid, _WINDOW_SIGMA_TILES), xp
-    )
-    own -= xp.asarray(_distance_costs(grid, own.shape[-1])).reshape(len(up), 1, 1, len(right), -1)
+    # Arrays are (shifts down, shifts right, tile rows, tile columns, regions, firsts, seconds).
+    correlations = _correlations(first, second, xp)
+    shape, spare = correlations.shape, xp.empty_like(correlations)
     # Each round adds the neighbours' beliefs to a tile's own, and so they grow by this much.
-    belief, size = own, 1.0
+    growth = 1 + _NEIGHBOUR_WEIGHT
+    scale = 1 / (_SOFTNESS * growth)
+    own = _mixed(correlations, _WINDOW_SIGMA_TILES, scale, spare, xp)
+    own -= constant(xp, _distance_costs, grid, scale)
+    belief, reached, size = own, xp.empty_like(own), 1.0
     for _ in range(_ROUNDS):
-        weights = tile_weights(grid, _NEIGHBOUR_SIGMA_TILES) * np.float32(_NEIGHBOUR_WEIGHT / size)
-        belief, size = _mixed(_within_a_step(belief, xp), weights, xp), 1 + _NEIGHBOUR_WEIGHT
+        _within_a_step(belief, reached, spare, xp)
+        belief = _mixed(reached, _NEIGHBOUR_SIGMA_TILES, _NEIGHBOUR_WEIGHT / size, spare, xp)
         belief += own
+        size = growth
 
     # A soft arg-max places a tile between the whole shifts.
-    belief *= 1 / (_SOFTNESS * size)
     likelihoods = xp.exp(xp.clip(belief, -_LARGEST_POWER, _LARGEST_POWER, out=belief), out=belief)
-    regions, _, firsts, tiles, _, seconds = likelihoods.shape
-    moments = xp.asarray(np.stack([np.ones_like(up), -up]))
-    by_column = (moments @ likelihoods.reshape(regions, len(up), -1)).reshape(
-        regions, 2, firsts, tiles, len(right), seconds
-    )
-    total, down = by_column[:, 0].sum(3), by_column[:, 1].sum(3)
-    field = xp.stack([down, xp.asarray(right) @ by_column[:, 0]]) / total
-    return xp.moveaxis(field, (1, 3), (3, 4)).reshape(2, firsts, seconds, regions, *grid.tiles)
+    by_row = likelihoods.reshape(shape[0] * shape[1], shape[2], -1).swapaxes(0, 1)
+    sums = constant(xp, _moments, grid) @ by_row
+    field = (sums[:, 1:] / sums[:, :1]).reshape(shape[2], 2, *shape[3:])
+    return xp.moveaxis(field, (0, 2, 3), (4, 5, 3))
 
 
 def pad(maps: Array, margin: tuple[int, int], xp: Any) -> Array:
-    """(n, regions, rows, columns, channels), with so many rows and columns of zeros around."""
-    (count, regions, rows, columns, channels), (top, left) = maps.shape, margin
-    padded = xp.zeros(
-        (count, regions, rows + 2 * top, columns + 2 * left, channels), dtype=maps.dtype
-    )
-    padded[:, :, top : top + rows, left : left + columns] = maps
+    """(any, rows, columns, ...), with so many rows and columns of zeros around."""
+    (count, rows, columns, *rest), (top, left) = maps.shape, margin
+    padded = xp.zeros((count, rows + 2 * top, columns + 2 * left, *rest), dtype=maps.dtype)
+    padded[:, top : top + rows, left : left + columns] = maps
     return padded
+
+
+@cache
+def constant(xp: Any, make: Callable[..., Any], *arguments: Hashable) -> Array:
+    """What `make` gives, copied to the library's device once, since each copy makes a GPU wait."""
+    return xp.asarray(make(*arguments))
 
 
 @cache
@@ -150,43 +169,69 @@ def tile_weights(grid: Grid, sigma: float) -> Floats:
     return np.kron(rows, columns).astype(np.float32)
 
 
-@cache
-def _distance_costs(grid: Grid, maps: int) -> Floats:
-    """For each shift, and repeated for each map, since NumPy is slow to broadcast short rows."""
-    up, right = (np.array(_steps(reach), np.float32) for reach in grid.reach)
-    return (_COST_PER_SQUARED_CELL * (up[:, None] ** 2 + right**2)).repeat(maps)
+def _shifts(grid: Grid) -> Floats:
+    """(2, shifts down, shifts right)"""
+    return np.array(np.meshgrid(*map(_steps, grid.reach), indexing="ij"), np.float32)
 
 
-def _correlations(first: Shifted, second: Shifted, grid: Grid, xp: Any) -> Array:
-    regions, tiles = first.vertical.shape[:2]
-    ups, rights = (2 * reach + 1 for reach in grid.reach)
-    count = first.vertical.shape[2] // ups
-    both = first.vertical @ second.horizontal.swapaxes(2, 3)
-    both = both.reshape(regions, tiles, ups, count, rights, -1)
-    other_way = first.horizontal @ second.vertical.swapaxes(2, 3)
-    # Moving the first map one way is moving the second the other.
-    other_way = other_way.reshape(regions, tiles, rights, count, ups, -1).swapaxes(2, 4)
-    both += xp.flip(other_way, (2, 4))
-    return xp.moveaxis(both, 1, 3)
+def _distance_costs(grid: Grid, scale: float) -> Floats:
+    costs = scale * _COST_PER_SQUARED_CELL * np.square(_shifts(grid)).sum(axis=0)
+    return costs.reshape(*costs.shape, 1, 1, 1, 1, 1)
 
 
-def _mixed(scores: Array, weights: Floats, xp: Any) -> Array:
-    """Each tile's scores, mixed with its neighbours'."""
+def _moments(grid: Grid) -> Floats:
+    """(3, shifts): what sums likelihoods, and weighs them by their shift down and right."""
+    shifts = _shifts(grid).reshape(2, -1)
+    return np.vstack([np.ones_like(shifts[0]), shifts])
+
+
+def _correlations(first: Shifted, second: Shifted, xp: Any) -> Array:
+    upright, lying = (_one_way(*pair, xp) for pair in zip(first, second, strict=True))
+    upright = xp.moveaxis(upright, (4, 3, 2), (1, 2, 3))
+    both = xp.empty(upright.shape, dtype=upright.dtype)
+    return xp.add(upright, xp.moveaxis(lying, (4, 1), (0, 4)), out=both)
+
+
+def _one_way(first: Strips, second: Strips, xp: Any) -> Array:
+    """(steps along, regions, strips, tiles along, steps across, first maps, second maps)"""
+    along, across = map(_steps, first.reach)
+    ours, theirs = first.moved_across, [second.moved_along(step) for step in along]
+    seconds = theirs[0].shape[-1]
+    products = xp.empty((len(along), *ours.shape[:-1], seconds), dtype=ours.dtype)
+    for tiles, product in zip(theirs, products, strict=True):
+        xp.matmul(ours, tiles, out=product)
+    return products.reshape(*products.shape[:4], len(across), -1, seconds)
+
+
+def _mixed(scores: Array, sigma: float, weight: float, spare: Array, xp: Any) -> Array:
+    """Mixes each tile's scores with its neighbours', in place."""
     # Many small products, since BLAS would spread a large one over threads of its own.
-    flat = scores.reshape(*scores.shape[:4], -1)
-    mixed = xp.empty(flat.shape, dtype=flat.dtype)
-    return xp.matmul(xp.asarray(weights), flat, out=mixed).reshape(scores.shape)
-
-
-def _within_a_step(scores: Array, xp: Any) -> Array:
-    """For each shift, the best score among those beside it: skin stretches a little."""
-    for axis in (1, 4):
-        scores = xp.moveaxis(scores, axis, 0)
-        best, pairs = xp.empty_like(scores), xp.maximum(scores[:-1], scores[1:])
-        xp.maximum(pairs[:-1], pairs[1:], out=best[1:-1])
-        best[0], best[-1] = pairs[0], pairs[-1]
-        scores = xp.moveaxis(best, 0, axis)
+    downs, rights, rows, columns = scores.shape[:4]
+    by_row, by_column = (downs * rights, rows, -1), (downs * rights * rows, columns, -1)
+    weights = constant(xp, gaussian_weights, rows, rows, sigma) * weight
+    xp.matmul(weights, scores.reshape(by_row), out=spare.reshape(by_row))
+    if columns == 1:
+        scores[...] = spare
+    else:
+        weights = constant(xp, gaussian_weights, columns, columns, sigma)
+        xp.matmul(weights, spare.reshape(by_column), out=scores.reshape(by_column))
     return scores
+
+
+def _within_a_step(scores: Array, best: Array, spare: Array, xp: Any) -> None:
+    """For each shift, the best score among those beside it: skin stretches a little."""
+    for source, pairs, target in (
+        (scores, spare, best),
+        [array.swapaxes(0, 1) for array in (best, spare, best)],
+    ):
+        xp.maximum(source[:-1], source[1:], out=pairs[:-1])
+        xp.maximum(pairs[:-2], pairs[1:-1], out=target[1:-1])
+        target[0], target[-1] = pairs[0], pairs[-2]
+
+
+def contiguous(values: Array) -> Array:
+    """Flattening copies only what is not, in either library."""
+    return values.reshape(-1).reshape(values.shape)
 
 
 def _steps(reach: int) -> range:

@@ -1,6 +1,7 @@
 """Scores templates against each other. Needs no model and no back end."""
 
 import itertools
+import logging
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from thenar.backends.arrays import NUMPY, ArrayLibrary, gpu_library
 from thenar.errors import ModelMismatchError, NotComparableError
 from thenar.geometry.regions import REGIONS, Floats
 from thenar.matching.blocks import MIN_OVERLAP as MIN_OVERLAP
@@ -21,9 +23,13 @@ from thenar.matching.blocks import Method as Method
 from thenar.support.cpus import cpu_allowance
 from thenar.template.value import Template, has_detail, layout
 
-# Templates that are compared at once. With more, OpenBLAS would start threads that fight ours.
-_ROWS_AT_ONCE = 32
-_COLUMNS_AT_ONCE = 64
+# A GPU must first give the CPU's scores, within this, for so many templates.
+_GPU_TOLERANCE = 0.005
+_GPU_CHECKED = 2
+# glibc gives freed memory back to the system, only to fault it in again for the next block, until it
+# has once freed a piece this large. That halves the time.
+_KEPT_BYTES = 31 << 20
+_log = logging.getLogger("thenar")
 
 
 @dataclass(frozen=True)
@@ -140,8 +146,28 @@ def _matrices(
         # The second side is laid out again for each block of the first, so it is the longer one.
         return _matrices(references, probes, method, hands, parts).swapaxes(1, 2)
     check_models([*probes, *references])
-    scores = np.full((len(parts), len(probes), len(references)), np.nan, dtype=np.float32)
+    if gpu := gpu_library(len(probes) * len(references)):
+        few = references[:_GPU_CHECKED]
+        try:
+            theirs, ours = (_filled(few, few, method, hands, parts, by) for by in (gpu, NUMPY))
+            if np.allclose(theirs, ours, rtol=0, atol=_GPU_TOLERANCE, equal_nan=True):
+                return _filled(probes, references, method, hands, parts, gpu)
+            _log.warning("matching on the CPU, since the GPU gives other scores")
+        except RuntimeError as error:
+            _log.warning("matching on the CPU, since the GPU failed: %s", error)
+    return _filled(probes, references, method, hands, parts, NUMPY)
 
+
+def _filled(
+    probes: Sequence[Template],
+    references: Sequence[Template],
+    method: Method,
+    hands: Hands,
+    parts: list[str],
+    library: ArrayLibrary,
+) -> Floats:
+    scores = np.full((len(parts), len(probes), len(references)), np.nan, dtype=np.float32)
+    np.empty(_KEPT_BYTES, np.uint8)
     symmetric = len(probes) == len(references) and all(map(operator.is_, probes, references))
 
     @lru_cache(4)
@@ -152,20 +178,21 @@ def _matrices(
         rows, columns = job
         theirs = [references[n] for n in columns]
         fine = method == "elastic" and has_detail(probes[rows[0]]) and has_detail(theirs[0])
-        compared = laid_out(rows, fine).against(TemplateBlock(theirs, method, hands, fine=fine))
+        second = TemplateBlock(theirs, method, hands, fine=fine)
+        compared = laid_out(rows, fine).against(second, library)
         our_numbers, their_numbers = np.ix_(rows, columns)
         scores[:, our_numbers, their_numbers] = block = compared.scores(parts)
         if symmetric:
             scores[:, their_numbers, our_numbers] = block
 
-    pairs = itertools.product(_blocks(probes, _ROWS_AT_ONCE), _blocks(references, _COLUMNS_AT_ONCE))
+    pairs = itertools.product(*map(_blocks, (probes, references), library.block))
     jobs = [(rows, columns) for (ours, rows), (theirs, columns) in pairs if ours == theirs]
     if symmetric:
         jobs = [(rows, columns) for rows, columns in jobs if rows[0] <= columns[-1]]
     if len(jobs) == 1:
         fill(jobs[0])
     else:
-        with ThreadPoolExecutor(cpu_allowance(), "thenar") as pool:
+        with ThreadPoolExecutor(min(cpu_allowance(), library.most_threads), "thenar") as pool:
             list(pool.map(fill, jobs))
     return scores
 

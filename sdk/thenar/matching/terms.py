@@ -7,17 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from thenar.backends.arrays import ArrayLibrary
 from thenar.geometry.regions import Floats
 from thenar.matching import fine
 from thenar.matching.elastic import Tiles, elastic_product, plan, tiles_of
-from thenar.matching.registration import Grid
+from thenar.matching.registration import Array, Grid
 from thenar.template.value import Maps
 
 _HIGHEST_BASELINE = 0.9
 _CELLS_AT_ONCE = 64
-# Registering more pairs at once would outgrow a core's cache.
-_PAIRS_AT_ONCE = 32
-_ROWS_AT_ONCE = 2
 
 
 class Terms(NamedTuple):
@@ -60,9 +58,12 @@ class CoarseBatch:
         """The share of each region that both show: (regions, ours, theirs)."""
         return summed(self.shown, other.shown) / math.prod(self.shown.shape[1:3])
 
-    def against(self, other: "CoarseBatch") -> Terms:
-        windows = self.plan.windows
-        product = elastic_product(self._tiles(), other._tiles(), self.plan, windows, np.maximum)
+    def against(self, other: "CoarseBatch", library: ArrayLibrary) -> Terms:
+        xp = library.xp
+        with library.computing():
+            tiles, windows = (self._tiles(xp), other._tiles(xp)), xp.asarray(self.plan.windows)
+            product = elastic_product(*tiles, self.plan, windows, xp.maximum)
+        product = library.to_host(product)
         ours, theirs = summed(self.energy, other.shown), summed(self.shown, other.energy)
         baseline = self.baselines[:, :, None] + other.baselines[:, None]
         # Two blurred hands look alike; a blurred one and a sharp one do not.
@@ -70,47 +71,56 @@ class CoarseBatch:
         expected = np.minimum(baseline, _HIGHEST_BASELINE) * np.sqrt(ours * theirs)
         return Terms(product, expected, ours, theirs)
 
-    def _tiles(self) -> Tiles:
+    def _tiles(self, xp: Any) -> Tiles:
         # One buffer for every strip: fresh memory costs more than the conversion does.
-        buffer = np.empty(self.padded.size, np.float32)
+        buffer = xp.empty(self.padded.size, dtype=xp.float32)
 
-        def to_floats(strip: NDArray[np.int8]) -> Floats:
-            floats = buffer[: strip.size].reshape(strip.shape)
+        def to_floats(strip: Array) -> Array:
+            floats = buffer[: math.prod(strip.shape)].reshape(strip.shape)
             floats[:] = strip
             return floats
 
-        return tiles_of(self.padded, self.plan, to_floats)
+        return tiles_of(xp.asarray(self.padded), self.plan, to_floats)
 
 
 class FineBatch:
     """The same templates' fine maps, (n, regions, rows, columns, channels)."""
 
     def __init__(self, maps: NDArray[np.int8], coarse: CoarseBatch, grid: Grid) -> None:
-        self.maps, self.grid, self.shown = maps.astype(np.float32), grid, coarse.shown
-        (rows, columns), (down, across) = grid.cells, grid.fine_per_cell
-        squares = np.square(self.maps).reshape(*maps.shape[:2], rows, down, columns, -1)
-        energy = squares.sum(axis=3) @ np.ones(across * maps.shape[-1], np.float32)
-        self.energy = _in_pieces(np.moveaxis(energy, 0, -1))
+        self.maps, self.grid, self.shown = np.ascontiguousarray(maps), grid, coarse.shown
+        # A byte holds the sum of two squares, and no more.
+        squares = np.square(self.maps).view(np.uint8)
+        by_cell = (squares[:, :, 0::2] + squares[:, :, 1::2]).astype(np.float32)
+        by_cell = by_cell.reshape(*by_cell.shape[:2], math.prod(grid.cells), -1)
+        energy = by_cell @ np.ones(by_cell.shape[-1], np.float32)
+        self.energy = _in_pieces(np.moveaxis(energy, 0, -1)[:, None])
 
-    def against(self, other: "FineBatch") -> Terms:
-        product = np.zeros((len(self.maps), len(other.maps), len(self.shown)), np.float32)
+    def against(self, other: "FineBatch", library: ArrayLibrary) -> Terms:
         # Cropped palms have no digits, and a covered hand no palm.
         if self.shown.any() and other.shown.any():
-            rows = min(len(self.maps), _ROWS_AT_ONCE)
-            ours = [*self._prepared(rows)]
-            for their_numbers, theirs in other._prepared(_PAIRS_AT_ONCE // rows):
-                for our_numbers, first in ours:
-                    product[our_numbers, their_numbers] = fine.products(
-                        first, theirs, self.grid, np
-                    )
+            with library.computing():
+                product = self._products(other, library)
+            product = library.to_host(product)
+        else:
+            product = np.zeros((len(self.maps), len(other.maps), len(self.shown)), np.float32)
         product = np.moveaxis(product, -1, 0)
         energies = summed(self.energy, other.shown), summed(self.shown, other.energy)
         return Terms(product, np.zeros_like(product), *energies)
 
-    def _prepared(self, count: int) -> Iterator[tuple[slice, fine.Prepared]]:
-        for start in range(0, len(self.maps), count):
-            numbers = slice(start, start + count)
-            yield numbers, fine.prepare(self.maps[numbers], self.grid, np)
+    def _products(self, other: "FineBatch", library: ArrayLibrary) -> Array:
+        """(ours, theirs, regions)"""
+        xp, rows = library.xp, min(len(self.maps), library.registered[0])
+        ours = [*self._prepared(rows, xp)]
+        columns = [
+            xp.concatenate([fine.products(first, second, self.grid, xp) for first in ours])
+            for second in other._prepared(math.prod(library.registered) // rows, xp)
+        ]
+        return xp.concatenate(columns, 1)
+
+    def _prepared(self, count: int, xp: Any) -> Iterator[fine.Prepared]:
+        maps = xp.asarray(self.maps)
+        for start in range(0, len(maps), count):
+            yield fine.prepare(maps[start : start + count], self.grid, xp)
 
 
 def summed(ours: Floats, theirs: Floats) -> Floats:
