@@ -10,8 +10,10 @@ from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER
 from thenar.matching import scoring
 from thenar.template.packing import without, without_detail
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 pytest.importorskip("cuda.bindings")
+import torch
+
 from thenar_export.runtime import TorchRuntime
 
 

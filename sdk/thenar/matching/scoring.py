@@ -26,8 +26,8 @@ from thenar.template.value import Template, has_detail, layout
 # A GPU must first give the CPU's scores, within this, for so many templates.
 _GPU_TOLERANCE = 0.005
 _GPU_CHECKED = 2
-# glibc gives freed memory back to the system, only to fault it in again for the next block, until it
-# has once freed a piece this large. That halves the time.
+# glibc gives freed memory back to the system, only to fault it in again for the next block, until
+# it has once freed a piece this large. That halves the time.
 _KEPT_BYTES = 31 << 20
 _log = logging.getLogger("thenar")
 
