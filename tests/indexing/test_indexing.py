@@ -15,7 +15,7 @@ from PIL import Image
 import thenar
 from conftest import PALM, SAME_HAND, STRANGER, posix_only, side_by_side, write_video
 from resuming import contents
-from thenar.indexing import outcomes, supervisor
+from thenar.indexing import outcomes, ray_cluster, supervisor
 
 # Stand-ins for a decoder that crashes or hangs, inside a real reader's process.
 FAULTY = """
@@ -135,9 +135,20 @@ def test_a_passing_failure_fails_the_run_and_is_tried_again(tmp_path, run, fault
 
 
 @posix_only
-def test_patience_reaches_ray(tmp_path, run):
-    options = "--gallery", tmp_path / "g.db", "--ray", "local", "--patience", "0"
-    assert "patience must be above zero" in run("index", tmp_path, *options)[2]
+def test_patience_reaches_the_actor_of_a_stand_in_for_ray(
+    tmp_path, run, faulty_readers, monkeypatch
+):
+    def in_this_process(tasks, settings, address, actors, patience):
+        given.append(patience)
+        ray_cluster.Actor(settings, patience)({"item": tasks})
+        return tasks
+
+    given = []
+    monkeypatch.setattr(ray_cluster, "_finished", in_this_process)
+    options = "--gallery", tmp_path / "g.db", "--ray", "local", "--patience", "1.5"
+    assert run("index", shutil.copy(PALM, tmp_path / "hang.jpg"), *options)[0] == 1
+    with thenar.Gallery(tmp_path / "g.db") as gallery:
+        assert ([e.detail for e in gallery.ledger()], given) == (["the decoder hung"], [1.5])
 
 
 def test_a_killed_run_resumes_to_the_same_gallery(many, tmp_path):
