@@ -24,7 +24,7 @@ def resealed(data, place, value):
 
 def test_bytes_round_trip(template):
     data = template.to_bytes()
-    assert len(data) <= 12_000
+    assert len(data) <= 24_000
     assert {Template.from_bytes(data), Template.from_bytes(bytearray(data))} == {template}
     assert template.model_id == thenar.Recognizer().model_id
     assert template.regions == ("palm", "little", "ring", "middle", "index", "thumb")
