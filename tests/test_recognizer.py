@@ -132,7 +132,7 @@ def test_a_changed_bundle_is_refused(tmp_path):
     manifest = json.loads((folder / "manifest.json").read_text())
     for change, reason in [
         ({"preprocessing": {"crop_size": 200, "grey": True}}, "was changed"),
-        ({"format": 2}, "upgrade"),
+        ({"format": manifest["format"] + 1}, "upgrade"),
         ({"geometry": {}}, "other regions"),
     ]:
         (folder / "manifest.json").write_text(json.dumps(manifest | change))

@@ -7,6 +7,7 @@ beside the host's, and neither's settings reach the other.
 
 import importlib
 import importlib.util
+import logging
 import sys
 import threading
 import warnings
@@ -81,6 +82,8 @@ def _load_copy(package: str, lenient: bool) -> None:
     assert spec and spec.loader
     sys.modules[package] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[package])
+    # Its complaints would go to standard error, and they reach the caller as errors anyway.
+    logging.getLogger(package).addHandler(logging.NullHandler())
     image: Any = importlib.import_module(f"{package}.Image")
     image_file: Any = importlib.import_module(f"{package}.ImageFile")
     # We check sizes before decoding. This guards what Pillow allocates while it reads headers.

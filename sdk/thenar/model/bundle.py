@@ -74,8 +74,9 @@ class Bundle:
     def _is_possible(self) -> bool:
         crop = (self.crop_size, self.crop_size, 1 if self.grey else 3)
         cells = [self.shape("embedder", f"{part}_skin")[1:] for part in ("palm", "digit")]
+        lengths = (*crop, self.shape("localizer", "crops")[0])
         return (
-            all(type(length) is int and 0 < length <= 1024 for length in crop)
+            all(type(length) is int and 0 < length <= 1024 for length in lengths)
             and crop == self.shape("aligner", "crops")
             and cells == _SKIN_CELLS
             and 0 <= self.sharp_smoothness <= 1
