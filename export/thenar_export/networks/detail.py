@@ -45,29 +45,25 @@ class Texture(nn.Module):
 
         The maps have a mean square of one where they are visible, and are zero elsewhere.
         """
-        cells = visible.sum(dim=(1, 3, 4)) + 1
-
-        def mean(values: Tensor) -> Tensor:
-            return values.sum(dim=(1, 3, 4)) / cells
-
-        def overall(values: Tensor) -> Tensor:
-            return mean(values).mean(dim=1, keepdim=True)
+        cells = _sums(visible) + 1
 
         def likeness(values: Tensor, averages: Tensor) -> Tensor:
-            products = values.flatten(1) @ averages.T
-            return (products * surface).sum(dim=1, keepdim=True) / cells
+            return (values.flatten(1) * (surface @ averages)).sum(dim=1, keepdim=True) / cells
 
         squares, levels = maps * maps, contrast.log()
-        level = mean(levels * visible)
+        shown_levels = levels * visible
+        level = _sums(shown_levels) / cells
+        overall = [
+            _lagged_products(maps.mT),
+            _lagged_products(maps),
+            *(_sums(squares * x).sum(dim=1, keepdim=True) for x in (maps, squares)),
+        ]
         return torch.cat(
             [
-                *(overall(maps[..., lag:, :] * maps[..., :-lag, :]) for lag in _LAGS_CELLS),
-                *(overall(maps[..., lag:] * maps[..., :-lag]) for lag in _LAGS_CELLS),
-                overall(squares * maps),
-                overall(squares * squares),
-                mean(squares),
+                torch.cat(overall, dim=1) / (CHANNELS * cells),
+                _sums(squares) / cells,
                 level,
-                (mean(levels * levels * visible) - level * level).clamp(min=1e-4).sqrt(),
+                (_sums(shown_levels * levels) / cells - level * level).clamp(min=1e-4).sqrt(),
                 likeness(maps, self.average),
                 likeness(squares, self.average_energy),
             ],
@@ -157,6 +153,18 @@ def _masked(lines: FineLines, regions: Tensor, masks: Tensor) -> tuple[Tensor, T
     maps, contrast = (x.unflatten(0, (-1, regions.shape[1])) for x in lines(regions.flatten(0, 1)))
     visible = F.interpolate(masks, tuple(maps.shape[-2:]))[:, :, None]
     maps = maps * visible
-    values = CHANNELS * visible.sum(dim=(1, 2, 3, 4), keepdim=True) + 1
-    mean_square = (maps * maps).sum(dim=(1, 2, 3, 4), keepdim=True) / values
-    return maps / (mean_square + 1e-4).sqrt(), contrast, visible
+    mean_square = _sums(maps * maps).sum(dim=1, keepdim=True) / (CHANNELS * _sums(visible) + 1)
+    return maps * (mean_square + 1e-4).rsqrt()[..., None, None, None], contrast, visible
+
+
+def _sums(values: Tensor) -> Tensor:
+    """(n, regions, channels, rows, columns) -> (n, channels). One axis at a time is far faster."""
+    return values.flatten(3).sum(dim=3).sum(dim=1)
+
+
+def _lagged_products(maps: Tensor) -> Tensor:
+    """(n, lags): over all of a hand's values, the sum of each times the one so many columns on."""
+    rows = maps.flatten(1, 3)
+    line = torch.arange(maps.shape[-1], device=maps.device)
+    diagonals = torch.stack([(line[:, None] - line == lag).flatten() for lag in _LAGS_CELLS], 1)
+    return (rows.mT @ rows).flatten(1) @ diagonals.to(maps.dtype)

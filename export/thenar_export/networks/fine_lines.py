@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from thenar.template.detail import CHANNELS
+from thenar_export.networks.heads import convolve_grey
 from thenar_export.pixels import blur, gaussian
 
 _PALM_DEGREES = tuple(22.5 * n for n in range(8))
@@ -53,18 +54,35 @@ class FineLines(nn.Module):
         levels = F.pad((pictures + DARKEST_LEVEL).log(), margin, mode="replicate")
         # A filter that sums to zero ignores the brightness, however it is trained.
         filters = self.filters - self.filters.mean(dim=(2, 3), keepdim=True)
-        answers = F.conv2d(levels, filters, stride=2).contiguous().unflatten(1, (SCALES, -1))
-        energy = blur((answers * answers).mean(dim=2), _CONTRAST_SIGMA_CELLS)
+        answers = convolve_grey(levels, filters, 2).contiguous()
+        rows, columns = answers.shape[2:]
+        angles = len(filters) // SCALES
+        # Sums are matrix products, which ONNX Runtime does far faster.
+        answers = answers.reshape(-1, SCALES, angles, rows * columns)
+        energy = _means(angles, 1, pictures.device) @ (answers * answers)
+        energy = blur(energy.reshape(-1, SCALES, rows, columns), _CONTRAST_SIGMA_CELLS)
         contrast = (energy + _LEAST_CONTRAST**2).sqrt()
         # Only dark lines count, and their root keeps the major ones from drowning the rest.
-        lines = (answers / contrast[:, :, None]).clamp(min=0.01).sqrt()
-        lines = (lines * self.log_weights.exp()[:, None, None, None]).sum(dim=1)
-        lines = lines.unflatten(1, (CHANNELS, -1)).sum(dim=2)
+        lines = (answers / contrast.flatten(2)[:, :, None]).clamp(min=0.01).sqrt()
+        to_channels = _means(angles, CHANNELS, pictures.device) * (angles // CHANNELS)
+        weights = (to_channels[:, None] * self.log_weights.exp()[:, None]).flatten(1)
+        lines = (weights @ lines.flatten(1, 2)).unflatten(2, (rows, columns))
         if not self.digits:
             return lines - blur(lines, _MEAN_SIGMA_CELLS), contrast
-        lines, rows = F.avg_pool2d(lines, (1, 2)), torch.arange(lines.shape[2], device=lines.device)
-        means = gaussian(rows[:, None] - rows, _MEAN_SIGMA_CELLS) @ lines
-        return lines - means, F.avg_pool2d(contrast, (1, 2))
+        halving, line = (
+            _means(columns, columns // 2, pictures.device).T,
+            torch.arange(rows, device=lines.device),
+        )
+        lines = lines @ halving
+        means = gaussian(line[:, None] - line, _MEAN_SIGMA_CELLS) @ lines
+        return lines - means, contrast @ halving
+
+
+def _means(values: int, groups: int, device: torch.device) -> Tensor:
+    """(groups, values): averages each run of neighbouring values."""
+    size = values // groups
+    group_of = torch.arange(values, device=device) // size
+    return (group_of == torch.arange(groups, device=device)[:, None]) / size
 
 
 def _gabor_filters(degrees: tuple[float, ...]) -> Tensor:

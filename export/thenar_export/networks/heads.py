@@ -46,16 +46,19 @@ class Lines(nn.Module):
             levels = F.pad((pictures + 0.02).log(), margin, mode="replicate")
             # A filter that sums to zero ignores the brightness, however it is trained.
             filters = self.filters - self.filters.mean(dim=(1, 2, 3), keepdim=True)
-            answers = self._convolve(levels, filters)
+            answers = convolve_grey(levels, filters, self.STRIDE)
             strength = ((answers * answers).mean(dim=1, keepdim=True) + 1e-5).sqrt()
             return (answers * (4 / strength)).tanh() * self.weight
 
-    def _convolve(self, levels: Tensor, filters: Tensor) -> Tensor:
-        """A CPU works out 16 filters in the time of one, so spare ones do the next rows."""
-        drops = range(0, self.STRIDE * max(16 // len(filters), 1), self.STRIDE)
-        banks = torch.cat([F.pad(filters, [0, 0, drop, drops[-1] - drop]) for drop in drops])
-        answers = F.conv2d(levels, banks, stride=(drops.stop, self.STRIDE))
-        return answers.unflatten(1, (len(drops), -1)).movedim(1, 3).flatten(2, 3)
+
+def convolve_grey(levels: Tensor, filters: Tensor, stride: int) -> Tensor:
+    """A CPU works out 16 filters in the time of one, so spare ones do the next rows."""
+    drops = range(0, stride * max(16 // len(filters), 1), stride)
+    if len(drops) == 1:
+        return F.conv2d(levels, filters, stride=stride)
+    banks = torch.cat([F.pad(filters, [0, 0, drop, drops[-1] - drop]) for drop in drops])
+    answers = F.conv2d(levels, banks, stride=(drops.stop, stride))
+    return answers.unflatten(1, (len(drops), -1)).movedim(1, 3).flatten(2, 3)
 
 
 class Baseline(nn.Module):
