@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from thenar.calibration.compare import Subject, false_match_rates
+from thenar.calibration.compare import Subject, as_calibrated, false_match_rates
 from thenar.geometry.regions import PALM, REGIONS
 from thenar.matching.explain import RegionComparison, explain
 from thenar.matching.scoring import Match
@@ -37,8 +37,9 @@ def match_page(a: Subject, b: Subject, result: Match, record: Record) -> bytes:
         One self-contained HTML file, which runs no script.
     """
     hands = [Illustration(Original.of(subject), _SIZES) for subject in (a, b)]
+    scored = [as_calibrated(hand.template, result.hands, record.calibration) for hand in (a, b)]
     # Another method's score does not come from these creases, so they would mislead.
-    regions = explain(a.template, b.template) if record.method == "elastic" else []
+    regions = explain(*scored) if record.method == "elastic" else []
     add_comparison("AB", hands[0], hands[1], regions)
     illustrate(hands, record.may_read)
     return render(
@@ -52,7 +53,7 @@ def match_page(a: Subject, b: Subject, result: Match, record: Record) -> bytes:
         hands=dict(zip("AB", hands, strict=True)),
         region_scores=_region_scores(a.template, result),
         maps=_agreement_maps(regions),
-        strangers=_among_strangers(a.template, b.template, result, record),
+        strangers=_among_strangers(scored[0], scored[1], result, record),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from thenar.calibration.compare import OPPOSITE_IS_WEAK, Subject
+from thenar.calibration.compare import OPPOSITE_IS_WEAK, Subject, as_calibrated
 from thenar.gallery.results import Candidates, Cluster, Clusters, StoredHand
 from thenar.matching.explain import explain
 from thenar.matching.scoring import FalseMatchRate, Hands
@@ -169,7 +169,8 @@ def _sheet(
 ) -> bytes:
     for card in detailed:
         card.partner.sizes = card.pictures.sizes = _DETAILED
-        regions = explain(card.partner.original.template, card.hand.template)
+        pair = card.partner.original.template, card.hand.template
+        regions = explain(*(as_calibrated(hand, hands, record.calibration) for hand in pair))
         add_comparison(card.label, card.partner, card.pictures, regions)
     cards = [card for section in sections for card in section.cards]
     shown = [*references, *(card.pictures for card in cards)]
