@@ -2,6 +2,7 @@ import html
 import re
 import shlex
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,13 +14,15 @@ import thenar
 from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER, is_private, palm_crop, posix_only
 from thenar.backends.region_pictures import aligned
 from thenar.calibration.compare import Subject
+from thenar.calibration.scales import shipped
 from thenar.geometry.regions import PALM as PALM_REGION
 from thenar.matching.explain import explain
 from thenar.media.photo import load
 from thenar.report import creases, pictures
 from thenar.report.court import match_page
 from thenar.report.record import Record
-from thenar.template.packing import with_origin
+from thenar.support.labels import read_labels
+from thenar.template.packing import with_origin, without_detail
 
 
 @pytest.fixture
@@ -122,12 +125,35 @@ def test_creases_are_drawn_where_the_matcher_puts_them():
     assert blueness[68] > 100 and blueness[196] < -100 and blueness[132] == 0
 
 
-def test_one_hand_shows_more_agreeing_creases_than_strangers_do(template):
-    def agreeing_share(path):
-        ours, _ = creases.layers(explain(template, thenar.embed(path))[0])
-        return ours.agreeing.sum() / (ours.agreeing + ours.differing).sum()
+def agreeing_share(a, b):
+    ours, _ = creases.layers(explain(thenar.embed(a), thenar.embed(b))[0])
+    return ours.agreeing.sum() / (ours.agreeing + ours.differing).sum()
 
-    assert agreeing_share(PALM) > 0.95 > agreeing_share(SAME_HAND) > agreeing_share(STRANGER)
+
+def test_one_hands_creases_mostly_agree_and_a_strangers_mostly_differ():
+    itself, same, stranger = (agreeing_share(PALM, path) for path in (PALM, SAME_HAND, STRANGER))
+    assert itself > 0.95 > same > 0.5 > stranger
+
+
+def test_real_strangers_are_not_drawn_as_alike(data):
+    photos = [*{label.person: label.path for label in read_labels(data / "eval" / "rig")}.values()]
+    assert max(map(agreeing_share, photos[:6], photos[1:])) < 0.4
+
+
+def test_a_report_draws_the_creases_that_an_earlier_calibration_scored(template):
+    coarse_only = {name: s for name, s in shipped().scales.items() if not name.endswith("fine")}
+    earlier = replace(shipped(), scales=coarse_only)
+    other = thenar.embed(SAME_HAND)
+
+    def pictures_of(a, b, calibration):
+        result = thenar.match(a, b, calibration=calibration)
+        record = Record("", "", calibration=calibration)
+        page = match_page(Subject(a, PALM), Subject(b, SAME_HAND), result, record)
+        return re.findall(b'src="(.*?)"', page)
+
+    drawn = pictures_of(template, other, earlier)
+    assert drawn == pictures_of(without_detail(template), without_detail(other), None)
+    assert drawn != pictures_of(template, other, None)
 
 
 def test_a_crop_shows_the_hand_and_not_what_is_around_it(template):

@@ -22,7 +22,11 @@ _NEITHER = (248, 248, 248)
 _NOT_COMPARED = (130, 130, 130)
 
 # A crease is drawn from the first strength on, and in full colour from the second.
-_CREASE_STRENGTHS = (0.25, 0.6)
+_CREASE_STRENGTHS = (0.5, 0.95)
+# The matcher bends strangers' creases onto each other too, so most of theirs agree a little. Where
+# both photos show a crease, it differs below the first agreement and agrees above the second.
+_DIFFERS_BELOW = 0.2
+_AGREES_ABOVE = 0.4
 # The skin under the colours is drawn pale, around this grey level.
 _PALE_GREY = 228
 _HIGHLIGHT_PERCENTILE = 95
@@ -42,9 +46,9 @@ class Layer:
     points: Floats
     """x and y in the aligned region's pixels."""
     agreeing: Floats
-    """The strength of a crease that both photos show."""
+    """The strength of a crease that both photos show alike."""
     differing: Floats
-    """The strength of a crease of this photo, beyond what the other shows."""
+    """The strength of a crease of this photo that the other lacks, or shows running otherwise."""
     compared: NDArray[np.bool_]
 
 
@@ -52,10 +56,11 @@ def layers(comparison: RegionComparison) -> tuple[Layer, Layer]:
     """The first photo's and the second's."""
     region = region_named(comparison.name)
     in_both = np.minimum(comparison.lines_a, comparison.lines_b)
-    agreeing = np.where(comparison.agreement > 0, in_both, 0)
+    agreeing = np.where(comparison.agreement > _AGREES_ABOVE, in_both, 0)
+    not_differing = np.where(comparison.agreement > _DIFFERS_BELOW, in_both, 0)
 
     def layer(points: Floats, lines: Floats) -> Layer:
-        return Layer(region, points, agreeing, lines - agreeing, comparison.compared)
+        return Layer(region, points, agreeing, lines - not_differing, comparison.compared)
 
     return (
         layer(comparison.points_a, comparison.lines_a),
@@ -108,7 +113,8 @@ def agreement_map(comparison: RegionComparison, height: int) -> Pixels:
     """The matcher's agreement in colour, under a mesh that shows how it bent the second photo."""
     region = region_named(comparison.name)
     channels = np.transpose([_DIFFER, _NEITHER, _AGREE])
-    colours = np.dstack([np.interp(comparison.agreement, (-1, 0, 1), ramp) for ramp in channels])
+    levels = (2 * _DIFFERS_BELOW - 1, _DIFFERS_BELOW, 1)
+    colours = np.dstack([np.interp(comparison.agreement, levels, ramp) for ramp in channels])
     colours[~comparison.compared] = _NOT_COMPARED
     picture = cv2.resize(colours.astype(np.uint8), (_width_of(region, height), height))
 
