@@ -36,13 +36,28 @@ def _train(options: argparse.Namespace) -> None:
     from thenar_export.recipe import load_recipe
     from thenar_export.training.run import Run, Settings
 
-    start = (
-        options.start if options.start in (None, "default") else str(Path(options.start).resolve())
-    )
-    settings = Settings(load_recipe(options.recipe), str(options.data.resolve()), start)
+    start = options.start
+    if start not in (None, "default"):
+        start = str(Path(start).resolve())
+    recipe = load_recipe(options.recipe)
+    settings = Settings(recipe, str(options.data.resolve()), start, _held_out(options))
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     Run.begin(options.out, settings).train(device, options.stage)
+    if settings.held_out:
+        print("`thenar-export onnx` now writes the bundle, and measures it on the held-out people.")
+
+
+def _held_out(options: argparse.Namespace) -> tuple[str, ...]:
+    from thenar_export.lab.held_out import DEFAULT_SHARE, choose_people
+    from thenar_export.training.run import Run
+
+    if options.hold_out is not None:
+        return choose_people(options.data, options.hold_out)
+    if any(options.out.glob("*.pt")):
+        # A resumed run has already trained on everyone else.
+        return Run.open(options.out).settings.held_out
+    return choose_people(options.data, DEFAULT_SHARE if options.start else 0)
 
 
 def _onnx(options: argparse.Namespace) -> None:
@@ -50,12 +65,23 @@ def _onnx(options: argparse.Namespace) -> None:
 
     from thenar_export.bundling.export import export_bundle
     from thenar_export.data.dataset import load_dataset
+    from thenar_export.lab.held_out import photos_of
+    from thenar_export.lab.measuring import measure_bundle
     from thenar_export.training.run import Run
 
     run = Run.open(options.run)
-    model, data = run.model(), options.data or Path(run.settings.data)
-    dataset = load_dataset(data, torch.device("cpu"), at_most=2 * options.samples)
+    model = run.model()
+    data = options.data or Path(run.settings.data)
+    held_out = run.settings.held_out
+    dataset = load_dataset(
+        data,
+        torch.device("cpu"),
+        at_most=2 * options.samples,
+        only=lambda photo: photo.person not in held_out,
+    )
     export_bundle(model, dataset, options.out, run.origin, options.samples, run.family)
+    start = None if run.settings.start == "default" else run.settings.start
+    print(measure_bundle(options.out, start, photos_of(held_out, data) if held_out else []))
 
 
 def _nvidia(options: argparse.Namespace) -> None:
@@ -90,12 +116,18 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--out", type=Path, required=True, help="the run's folder")
     train.add_argument("--start", metavar="BUNDLE", help="fine-tune this bundle, or 'default'")
     train.add_argument(
+        "--hold-out",
+        type=float,
+        metavar="SHARE",
+        help="of the people, for measuring the result; default: 0.25 with --start, else 0",
+    )
+    train.add_argument(
         "--stage",
         choices=["finder", "localizer", "embedder", "opposite", "detail"],
         help="train only this",
     )
 
-    export = commands.add_parser("onnx", help="export a finished run as a bundle")
+    export = commands.add_parser("onnx", help="export a finished run, and measure it")
     export.set_defaults(command=_onnx)
     export.add_argument("run", type=Path, help="the run's folder")
     export.add_argument("--out", type=Path, required=True, help="a new folder for the bundle")

@@ -34,7 +34,7 @@ _CARD = """# Model {model_id}
 
 - Training data, its credits and its licence: not recorded. Add them before you share this bundle.
 - Started from: {origin}. That source's licence and credits carry over.
-- Accuracy: not measured. The shipped model's figures do not apply to this one.
+- Accuracy: the shipped model's figures do not apply to this one.
 
 manifest.json has the recipe, and how closely each graph follows PyTorch.
 """

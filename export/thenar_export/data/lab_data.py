@@ -33,6 +33,8 @@ class LabPhoto(NamedTuple):
     side: Side | None
     points: Floats
     """As many of its first keypoints as are given."""
+    is_back: bool = False
+    """Whether a `surface` column says so."""
 
 
 def entries(folder: Path) -> list[LabPhoto]:
@@ -46,7 +48,13 @@ def entries(folder: Path) -> list[LabPhoto]:
     if (folder / "img").is_dir() and not (folder / "labels.csv").is_file():
         return list(_from_ntu(folder))
     return [
-        LabPhoto(label.path, label.person, label.side, _points(label.extra, label.path))
+        LabPhoto(
+            label.path,
+            label.person,
+            label.side,
+            _points(label.extra, label.path),
+            label.extra.get("surface", "").casefold() == "back",
+        )
         for label in read_labels(folder)
     ]
 
@@ -57,29 +65,32 @@ def hands(folder: Path) -> Iterator[Labelled]:
     Raises:
         TrainingError: As for `entries`, or no photo has a usable palm.
     """
-    photos, usable = entries(folder), 0
+    photos, palms = entries(folder), 0
     progress = Progress("photos labelled", len(photos), tell_first=True)
     with Recognizer() as recognizer:
         for photo in photos:
             try:
-                yield _labelled(photo, recognizer)
-                usable += 1
+                yield (labelled := _labelled(photo, recognizer))
+                palms += labelled.seen == Seen.RIGHT_PALM
             except ThenarError as error:
                 _log.warning("left out %s: %s", photo.path, error)
             progress.step()
-    if not usable:
+    if not palms:
         raise TrainingError(
             f"{folder} has no usable palm: expected labels.csv, a folder for each person, or img/"
         )
 
 
 def _labelled(photo: LabPhoto, recognizer: Recognizer) -> Labelled:
-    keypoints = photo.points
+    keypoints, is_back = photo.points, photo.is_back
     if len(keypoints) < KEYPOINTS:
-        found = recognizer.embed(photo.path).keypoints
-        keypoints = np.concatenate([keypoints, found[len(keypoints) :]])
-    hand = f"{photo.person} {photo.side or side_of(keypoints)}"
-    return Labelled(photo.path, hand, Seen.RIGHT_PALM, keypoints, person=photo.person)
+        found = recognizer.embed(photo.path, surface="back" if is_back else None)
+        keypoints = np.concatenate([keypoints, found.keypoints[len(keypoints) :]])
+        is_back = found.surface == "back"
+    # A back's outline is that of its palm in a mirror.
+    side = photo.side or side_of(keypoints * np.float32([-1 if is_back else 1, 1]))
+    seen = Seen.BACK if is_back else Seen.RIGHT_PALM
+    return Labelled(photo.path, f"{photo.person} {side}", seen, keypoints, person=photo.person)
 
 
 def _points(row: dict[str, str], photo: Path) -> Floats:
