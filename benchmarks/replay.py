@@ -22,7 +22,8 @@ from thenar.backends import Tensors
 from thenar.backends.cpu import CpuBackend, CpuBatch
 from thenar.backends.nvidia.batches import batch_limits
 from thenar.geometry.views import Views
-from thenar.media.photo import Photo, load
+from thenar.media.photo import load
+from thenar.media.pixels import Photo
 from thenar.model.bundle import Bundle
 from thenar.pipeline.batch import outcomes
 from thenar.pipeline.extract import Extractor

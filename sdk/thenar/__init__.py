@@ -30,8 +30,10 @@ if TYPE_CHECKING:
         score_matrix,
     )
     from thenar.calibration.scales import Calibration
-    from thenar.evaluation.calibrate import calibrate
-    from thenar.evaluation.measuring import Evaluation, evaluate
+    from thenar.evaluation.calibrate import Calibrated, calibrate
+    from thenar.evaluation.measuring import Evaluation, Group, evaluate
+    from thenar.evaluation.rates import Rate
+    from thenar.evaluation.trial import Figures
     from thenar.gallery.ledger import Entry
     from thenar.gallery.many import search_galleries
     from thenar.gallery.results import (
@@ -58,6 +60,7 @@ __all__ = [
     "ArgumentError",
     "BackendError",
     "BundleError",
+    "Calibrated",
     "Calibration",
     "CalibrationError",
     "Candidate",
@@ -68,8 +71,10 @@ __all__ = [
     "Entry",
     "Evaluation",
     "FalseMatchRate",
+    "Figures",
     "Gallery",
     "GalleryError",
+    "Group",
     "ImageError",
     "KeptHand",
     "LabelError",
@@ -81,6 +86,7 @@ __all__ = [
     "NotComparableError",
     "Outcome",
     "Problem",
+    "Rate",
     "Recognizer",
     "SeveralHandsError",
     "StoredHand",
@@ -107,6 +113,7 @@ __all__ = [
 ]
 # Imported on first use, since NumPy and OpenCV take most of a short program's time.
 _HOMES = {
+    "Calibrated": "evaluation.calibrate",
     "Calibration": "calibration.scales",
     "Candidate": "gallery.results",
     "Candidates": "gallery.results",
@@ -116,13 +123,16 @@ _HOMES = {
     "Entry": "gallery.ledger",
     "Evaluation": "evaluation.measuring",
     "FalseMatchRate": "matching.scoring",
+    "Figures": "evaluation.trial",
     "Gallery": "gallery.store",
+    "Group": "evaluation.measuring",
     "KeptHand": "indexing.upgrading",
     "LikelihoodRatio": "matching.scoring",
     "Link": "gallery.results",
     "Match": "matching.scoring",
     "Outcome": "pipeline.results",
     "Problem": "gallery.results",
+    "Rate": "evaluation.rates",
     "Recognizer": "recognizer",
     "StoredHand": "gallery.results",
     "Template": "template.value",

@@ -12,7 +12,7 @@ from thenar.errors import ArgumentError
 from thenar.geometry.regions import Floats, Side, Surface
 from thenar.matching.scoring import Hands, Match
 from thenar.media.photo import ImageSource
-from thenar.media.video import SAMPLES_PER_SECOND
+from thenar.media.pictures import SAMPLES_PER_SECOND
 from thenar.pipeline.hints import is_one_image
 from thenar.pipeline.results import Outcome
 from thenar.pipeline.track import Video
@@ -53,6 +53,9 @@ def embed(
 def embed_all(image: ImageSource) -> list[Template]:
     """Every usable palm and back in a photo, from left to right. There may be none.
 
+    Args:
+        image: As for `embed`.
+
     Raises:
         ImageError: The image cannot be read.
     """
@@ -66,6 +69,9 @@ def embed_video(path: str | os.PathLike[str], *, per_second: float = SAMPLES_PER
         path: The video's file.
         per_second: How many frames of each second are searched.
 
+    Returns:
+        A track for each hand, and what could not be read.
+
     Raises:
         ImageError: No frame can be read.
     """
@@ -74,6 +80,10 @@ def embed_video(path: str | os.PathLike[str], *, per_second: float = SAMPLES_PER
 
 def embed_palm(image: ImageSource, *, side: Side | None = None) -> Template:
     """A palm that is already cropped, as palmprint databases hold them.
+
+    Args:
+        image: The crop, with the fingers towards the top.
+        side: "left" or "right". Give it for all the crops that will be compared, or for none.
 
     Raises:
         ImageError: The image cannot be read.
@@ -84,6 +94,9 @@ def embed_palm(image: ImageSource, *, side: Side | None = None) -> Template:
 
 def embed_many(images: Iterable[ImageSource]) -> Iterator[Outcome]:
     """An outcome for each photo or video, lazily and in order. A bad one costs only itself.
+
+    Args:
+        images: Any number. Every page, frame and stream of a file is read.
 
     Raises:
         ArgumentError: `images` is one image, or is not iterable.
@@ -127,6 +140,12 @@ def score_matrix(
     hands: Hands = "same",
 ) -> Floats:
     """`match(probe, reference).score` for every pair.
+
+    Args:
+        probes: Templates, or images for `embed`.
+        references: The other side of each pair.
+        method: As for `match`.
+        hands: As for `match`.
 
     Returns:
         (probes, references), with NaN where a pair is not comparable.

@@ -14,8 +14,9 @@ from thenar.backends import Backend
 from thenar.backends.choice import open_backend
 from thenar.errors import ArgumentError, NoHandError, ThenarError, check_choice
 from thenar.geometry.regions import Side, Surface
-from thenar.media.photo import ImageSource, name_of
-from thenar.media.video import SAMPLES_PER_SECOND
+from thenar.media.failures import name_of
+from thenar.media.photo import ImageSource
+from thenar.media.pictures import SAMPLES_PER_SECOND
 from thenar.model.bundle import Bundle, Precision
 from thenar.pipeline.batch import outcome_of, outcomes
 from thenar.pipeline.decode import decode
@@ -68,6 +69,7 @@ class Recognizer:
 
     @property
     def model_id(self) -> str:
+        """What the templates that it makes carry as their `model_id`."""
         return self._bundle.model_id
 
     def embed(
@@ -119,6 +121,9 @@ class Recognizer:
     def embed_all(self, image: ImageSource) -> list[Template]:
         """Every usable palm and back in a photo, from left to right. There may be none.
 
+        Args:
+            image: Of a file with several pictures, only the primary one is read.
+
         Raises:
             ImageError: The image cannot be read.
         """
@@ -129,7 +134,11 @@ class Recognizer:
         return found.templates
 
     def embed_palm(self, image: ImageSource, *, side: Side | None = None) -> Template:
-        """A palm that is already cropped, with the fingers towards the top.
+        """A palm that is already cropped, as palmprint databases hold them.
+
+        Args:
+            image: The crop, with the fingers towards the top.
+            side: "left" or "right". Give it for all the crops that will be compared, or for none.
 
         Raises:
             ImageError: The image cannot be read.
@@ -186,7 +195,13 @@ class Recognizer:
         *,
         primary_only: bool = False,
     ) -> Outcome:
-        """What `embed_many` gives for one photo or video, with all threads at work on it."""
+        """What `embed_many` gives for one photo or video, with all threads at work on it.
+
+        Args:
+            image: A photo or a video.
+            on_picture: As for `embed_many`.
+            primary_only: As for `embed_many`.
+        """
         return outcome_of(
             image, self._extractor(), primary_only=primary_only, on_picture=on_picture
         )

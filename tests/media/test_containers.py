@@ -21,9 +21,10 @@ from made_files import (
     zipped,
 )
 from thenar.media.containers import members as limits
+from thenar.media.containers.naming import split_source
 from thenar.media.containers.unpacking import unpack
 from thenar.media.photo import load
-from thenar.media.sources import fetch_sources, open_source, split_source
+from thenar.media.sources import fetch_sources, open_source
 
 PICTURES = [noise(seed) for seed in range(3)]
 FILES = {f"folder/{n}.png": saved(picture, "PNG") for n, picture in enumerate(PICTURES)}

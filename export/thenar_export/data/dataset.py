@@ -15,7 +15,8 @@ from tqdm import tqdm
 from thenar.backends.pyramid import Pyramid
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import KEYPOINTS, inside
-from thenar.media.photo import Photo, load
+from thenar.media.photo import load
+from thenar.media.pixels import Photo
 from thenar.model.outputs import Seen
 from thenar_export.data import lab_data, open_data
 from thenar_export.data.hands import SIZE, Hands, join

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from thenar.geometry.regions import Floats, side_of
-from thenar.media.photo import Photo, load
+from thenar.media.photo import load
+from thenar.media.pixels import Photo
 from thenar.model.outputs import Seen
 from thenar_export.data.labelled import Labelled
 from thenar_export.drawing.skeleton import keypoints_of

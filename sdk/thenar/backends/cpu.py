@@ -16,7 +16,8 @@ from thenar.backends.pyramid import Pyramid
 from thenar.geometry.frames import View
 from thenar.geometry.regions import Floats, Pixels, inside
 from thenar.geometry.views import Views
-from thenar.media.photo import ImageSource, Photo
+from thenar.media.photo import ImageSource
+from thenar.media.pixels import Photo
 from thenar.media.plain_jpeg import PlainJpeg
 from thenar.model.bundle import GRAPHS, Bundle, Precision
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from thenar.geometry.frames import View
 from thenar.geometry.regions import Pixels
-from thenar.media.photo import Photo
+from thenar.media.pixels import Photo
 
 # Bilinear sampling aliases once it steps over much more than one pixel at a time.
 LONGEST_STEP = 1.6

@@ -8,8 +8,10 @@ from thenar.backends.pyramid import Pyramid
 from thenar.errors import ImageError
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import PALM_SIZE, Pixels
-from thenar.media.photo import HAND_PIXELS, ImageSource, Photo, name_of
+from thenar.media.failures import name_of
+from thenar.media.photo import ImageSource
 from thenar.media.pictures import load_picture
+from thenar.media.pixels import HAND_PIXELS, Photo
 from thenar.template.value import Template
 
 

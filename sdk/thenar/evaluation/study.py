@@ -14,7 +14,7 @@ from thenar.evaluation.trial import Trial
 from thenar.geometry.regions import Floats, Side
 from thenar.matching.classical.matchers import MATCHERS
 from thenar.matching.scoring import Hands, part_scores
-from thenar.media.photo import sha256_of
+from thenar.media.hashes import sha256_of
 from thenar.pipeline.results import Outcome
 from thenar.recognizer import Recognizer
 from thenar.support.labels import Label, read_labels

@@ -9,7 +9,7 @@ from typing import Any
 from thenar.calibration.compare import Subject
 from thenar.errors import ArgumentError, TemplateError
 from thenar.geometry.regions import Side, Surface
-from thenar.media.photo import name_of
+from thenar.media.failures import name_of
 from thenar.media.video import is_video
 from thenar.pipeline.results import no_usable_hand
 from thenar.pipeline.select import choose

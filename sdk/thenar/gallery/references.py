@@ -10,7 +10,8 @@ from PIL import Image
 from thenar.calibration.compare import Subject
 from thenar.errors import ArgumentError, ImageError, NoHandError, SeveralHandsError, TemplateError
 from thenar.matching.scoring import score_matrix
-from thenar.media.photo import ImageSource, name_of
+from thenar.media.failures import name_of
+from thenar.media.photo import ImageSource
 from thenar.media.video import is_video
 from thenar.pipeline.select import place_of
 from thenar.pipeline.track import SAME_HAND

@@ -15,7 +15,7 @@ from thenar.indexing.messages import Read
 from thenar.indexing.running import gathered, settings_of
 from thenar.indexing.supervisor import PATIENCE_SECONDS, check_patience, read_here
 from thenar.indexing.walking import entry_of
-from thenar.media.sources import split_source
+from thenar.media.containers.naming import split_source
 from thenar.model.bundle import Bundle
 from thenar.recognizer import Recognizer
 from thenar.support.progress import Progress

@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from thenar.media.failures import name_of, reading, unsupported
+from thenar.media.failures import reading, unsupported
 from thenar.media.formats.parts import Still
-from thenar.media.hashes import sha256_of
 from thenar.media.opening import parts_of
 from thenar.media.pillow import array_of, turn_of
 from thenar.media.pixels import (
-    HAND_PIXELS,
     Photo,
     check_size,
     photo_of,
@@ -23,19 +21,6 @@ from thenar.media.pixels import (
     reduction_for,
 )
 from thenar.media.sources import Encoded, open_source
-
-__all__ = [
-    "HAND_PIXELS",
-    "GpuArray",
-    "ImageSource",
-    "Photo",
-    "check_size",
-    "is_encoded",
-    "load",
-    "name_of",
-    "reduction_for",
-    "sha256_of",
-]
 
 
 class GpuArray(Protocol):

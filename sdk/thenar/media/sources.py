@@ -16,8 +16,6 @@ from thenar.media.containers.members import Budget, Member
 from thenar.media.containers.naming import Namer, split_source
 from thenar.media.failures import as_image_error, name_of, unsupported
 
-__all__ = ["Encoded", "Fetched", "fetch_sources", "open_source", "source_exists", "split_source"]
-
 Encoded = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 _MOST_BYTES_IN_MEMORY = 16 << 20

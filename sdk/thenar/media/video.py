@@ -12,8 +12,6 @@ from thenar.media.pictures import SAMPLES_PER_SECOND, read_file
 from thenar.media.pixels import Photo
 from thenar.media.sources import open_source
 
-__all__ = ["SAMPLES_PER_SECOND", "VideoReader", "is_video"]
-
 
 def is_video(source: object) -> bool:
     """Whether it is the path of a video, judged by the file's content."""

@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeVar
 
 from thenar.backends import Backend, Picture
 from thenar.errors import ImageError
-from thenar.media.photo import ImageSource, Photo, load
+from thenar.media.photo import ImageSource, load
 from thenar.media.pictures import read_pictures
+from thenar.media.pixels import Photo
 from thenar.media.plain_jpeg import PlainJpeg, plain_jpeg
 from thenar.media.sources import Encoded
 

@@ -13,7 +13,7 @@ from thenar.errors import NoHandError
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import Box, Floats, Side, Surface
 from thenar.geometry.views import frames_around
-from thenar.media.photo import HAND_PIXELS
+from thenar.media.pixels import HAND_PIXELS
 from thenar.model.outputs import Verdict
 from thenar.pipeline.detect import Detection
 from thenar.pipeline.poses import POSSIBLE, SURE, Pose, localize, settle

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from thenar.errors import ImageError, NoHandError, ThenarError
 from thenar.geometry.regions import Box
-from thenar.media.photo import ImageSource, name_of
+from thenar.media.failures import name_of
+from thenar.media.photo import ImageSource
 from thenar.template.value import Template
 
 NO_HAND = "no hand was found"

@@ -10,7 +10,8 @@ import numpy as np
 from thenar.backends import Picture
 from thenar.errors import ArgumentError
 from thenar.matching.scoring import score_matrix
-from thenar.media.video import SAMPLES_PER_SECOND, VideoReader
+from thenar.media.pictures import SAMPLES_PER_SECOND
+from thenar.media.video import VideoReader
 from thenar.pipeline.decode import in_batches, pixel_bytes
 from thenar.pipeline.extract import Extractor
 from thenar.pipeline.results import Extraction, UnusableHand

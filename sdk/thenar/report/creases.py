@@ -11,7 +11,7 @@ from PIL import Image
 
 from thenar.geometry.regions import DIGITS, REGIONS, Floats, Pixels, Region, spline_weights
 from thenar.matching.explain import RegionComparison
-from thenar.media.photo import Photo
+from thenar.media.pixels import Photo
 from thenar.report.pictures import BLANK, sample
 from thenar.template.value import Template
 

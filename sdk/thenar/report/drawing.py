@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from thenar.media.photo import Photo
+from thenar.media.pixels import Photo
 from thenar.report.words import hand_text
 from thenar.template.value import Template
 

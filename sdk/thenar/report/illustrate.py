@@ -7,8 +7,9 @@ from thenar.errors import ImageError
 from thenar.geometry.regions import PALM, Pixels
 from thenar.matching.explain import RegionComparison
 from thenar.media.capture import Capture, capture_of
-from thenar.media.photo import HAND_PIXELS, ImageSource, Photo
+from thenar.media.photo import ImageSource
 from thenar.media.pictures import load_pictures
+from thenar.media.pixels import HAND_PIXELS, Photo
 from thenar.report import creases, pictures
 from thenar.report.originals import NOT_THE_SAME_FILE, Original, read_originals
 from thenar.report.words import hand_text, quality_text

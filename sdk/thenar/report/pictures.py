@@ -10,7 +10,7 @@ from PIL import Image
 
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import Floats, Pixels
-from thenar.media.photo import Photo
+from thenar.media.pixels import Photo
 from thenar.template.value import Template
 
 BLANK = (214, 216, 219)

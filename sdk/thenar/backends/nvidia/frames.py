@@ -9,7 +9,7 @@ from cuda.bindings import driver as cuda
 from thenar.backends.nvidia.driver import CAPTURING, Gpu, Stream, call
 from thenar.backends.nvidia.memory import BufferPool
 from thenar.errors import BackendError, ImageError
-from thenar.media.photo import check_size, reduction_for
+from thenar.media.pixels import check_size, reduction_for
 
 
 @dataclass(frozen=True)

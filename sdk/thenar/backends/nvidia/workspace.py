@@ -13,7 +13,7 @@ from thenar.backends.nvidia.memory import Arena
 from thenar.backends.nvidia.programs import PHOTO_RECORDS, VIEWS, CropJob, Machinery, Program
 from thenar.backends.nvidia.runtime import Runtime, Setup, search_size_for
 from thenar.geometry.views import Views
-from thenar.media.photo import Photo
+from thenar.media.pixels import Photo
 
 # crops.cuh's Photo.
 _PHOTO_RECORD = np.dtype(

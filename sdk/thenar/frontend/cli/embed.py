@@ -16,7 +16,8 @@ from thenar.frontend.cli.common import (
     print_warnings,
 )
 from thenar.frontend.inputs import Hints, stored_template, subject
-from thenar.media.photo import load, name_of
+from thenar.media.failures import name_of
+from thenar.media.photo import load
 from thenar.media.pictures import load_pictures
 from thenar.media.video import is_video
 from thenar.pipeline.results import UnusableHand

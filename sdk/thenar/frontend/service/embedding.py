@@ -8,7 +8,7 @@ from thenar.frontend.inputs import Hints
 from thenar.frontend.service.failures import CallError, failure_of
 from thenar.frontend.service.params import EmbedParams
 from thenar.frontend.service.state import Result, Service
-from thenar.media.photo import name_of
+from thenar.media.failures import name_of
 from thenar.pipeline.results import Outcome
 from thenar.pipeline.select import choose
 from thenar.report import plain

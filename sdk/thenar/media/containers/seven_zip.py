@@ -42,12 +42,12 @@ def members(file: IO[bytes], budget: Budget) -> Members:
         # py7zr refuses a whole archive for one name such as "../a", and alters repeated ones.
         for index, entry in enumerate(entries):
             entry.file_properties()["filename"] = str(index)
-        with _Extraction(archive, budget) as extraction:
-            while (number := extraction.next_member()) is not None:
-                yield Member(names[number], entries[number].uncompressed, extraction.blocks)
+        with _BlockRelay(archive, budget) as relay:
+            while (number := relay.next_member()) is not None:
+                yield Member(names[number], entries[number].uncompressed, relay.blocks)
 
 
-class _Extraction:
+class _BlockRelay:
     """py7zr's factory of writers, and each writer. Its thread waits until a block is taken."""
 
     def __init__(self, archive: Any, budget: Budget) -> None:
@@ -58,7 +58,7 @@ class _Extraction:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(archive,), daemon=True)
 
-    def __enter__(self) -> "_Extraction":
+    def __enter__(self) -> "_BlockRelay":
         self._thread.start()
         return self
 
@@ -84,7 +84,7 @@ class _Extraction:
         if isinstance(self._next, ImageError):
             raise self._next
 
-    def create(self, filename: str) -> "_Extraction":
+    def create(self, filename: str) -> "_BlockRelay":
         self._put(int(filename.rpartition("/")[2]))
         return self
 

@@ -64,17 +64,17 @@ def unpack(path: str, spool: Path, watcher: Watcher | None = None) -> Iterator[U
         spool: A private folder for the copies, which never bear their members' names.
         watcher: Is told how the work goes, and chooses what to skip.
     """
-    unpacker = _Unpacker(spool, watcher or Watcher())
+    descent = _Descent(spool, watcher or Watcher())
     try:
         found = Unpacked(path, os.path.getsize(path))
     except OSError as error:
         yield Unpacked(path, 0, error=as_image_error(error))
     else:
-        yield from unpacker.container(found, path, None, depth=1)
+        yield from descent.container(found, path, None, depth=1)
 
 
 @dataclass(frozen=True)
-class _Unpacker:
+class _Descent:
     spool: Path
     watcher: Watcher
 

@@ -20,7 +20,7 @@ _DEFLATE = 8
 _UNKNOWN_SIZES = (0, 2**32 - 1)
 
 
-class _Header(NamedTuple):
+class _LocalHeader(NamedTuple):
     signature: bytes
     flags: int
     method: int
@@ -36,7 +36,7 @@ def members(file: IO[bytes], budget: Budget) -> Iterator[Member]:
         fields = file.read(_HEADER.size)
         if len(fields) < _HEADER.size:
             return
-        header = _Header(*_HEADER.unpack(fields))
+        header = _LocalHeader(*_HEADER.unpack(fields))
         encoding = "utf-8" if header.flags & _UTF_8_FLAG else "cp437"
         name = file.read(header.name_bytes).decode(encoding, "replace")
         start = file.tell() + header.extra_bytes
