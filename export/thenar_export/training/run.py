@@ -93,8 +93,8 @@ class Run:
         """The starting bundle's, if this run leaves alone all that templates are compared by."""
         recipe, start = self.settings.recipe, self._start()
         opposite = recipe.opposite.epochs if recipe.opposite else "opposite" in start.graphs
-        lines = recipe.detail and recipe.detail.epochs and recipe.detail.trains_lines
-        return None if recipe.embedder.epochs or opposite or lines else start.family
+        detail = recipe.detail and recipe.detail.epochs and "detail" in start.graphs
+        return None if recipe.embedder.epochs or opposite or detail else start.family
 
     def train(self, device: torch.device, only: str | None = None) -> None:
         """Train every unfinished stage, or `only` the one so named."""

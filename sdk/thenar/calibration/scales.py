@@ -142,7 +142,7 @@ def scale_name(template: Template, hands: Hands, *, fine: bool) -> str:
 
 
 def calibration_for(template: Template, given: Calibration | None) -> Calibration | None:
-    """The one given, the shipped one if it fits the template, or that of its model's bundle.
+    """The one given, that of the template's own bundle, or the shipped one if it is of that family.
 
     A bundle's is found only once a `Recognizer` has opened that bundle.
     """
@@ -150,10 +150,10 @@ def calibration_for(template: Template, given: Calibration | None) -> Calibratio
         raise CalibrationError("calibration must be a Calibration: see Calibration.load")
     if given:
         return given
-    if template.family == (shipped().family or shipped().model_id):
-        return shipped()
     folder = opened_folder(template.model_id)
-    return _of_bundle(folder) if folder and (folder / FILE).is_file() else None
+    if folder and (folder / FILE).is_file():
+        return _of_bundle(folder)
+    return shipped() if template.family == shipped().family else None
 
 
 def shipped() -> Calibration:

@@ -44,6 +44,8 @@ class _Moved(NamedTuple):
     """(rows, columns, channels), with creases positive."""
     offsets: Floats
     """(rows, columns, 2): down and right to where each cell came from, in cells."""
+    lines: Floats
+    """(rows, columns): one for a plain crease."""
 
 
 def explain(a: Template, b: Template) -> list[RegionComparison]:
@@ -79,7 +81,8 @@ def _registered(maps: NDArray[np.int8], grid: Grid) -> list[tuple[_Moved, _Moved
             np.choose(best[..., None], [whole[:, y:, x:][:, :rows, :columns] for y, x in starts])
             for whole in (values[0, 0].astype(np.float32), places)
         )
-        return [*map(_Moved, values, places - np.dstack(np.indices(grid.fine_cells)))]
+        lines = values.max(axis=-1) / _CREASE_STEPS
+        return [*map(_Moved, values, places - np.dstack(np.indices(grid.fine_cells)), lines)]
 
     steps = fine.steps(grid)
     ours = chosen(registered.first, registered.first_offsets, [step.first for step in steps])
@@ -101,8 +104,9 @@ def _shifted(maps: NDArray[np.int8]) -> list[tuple[_Moved, _Moved]]:
 
     def taken(one: Floats, offsets: NDArray[np.intp]) -> _Moved:
         places = np.dstack(np.indices((rows, columns))) + offsets + plan.margin
-        # The coarse filters answer to light lines.
-        return _Moved(-one[places[..., 0], places[..., 1]], offsets.astype(np.float32))
+        # The coarse filters answer to light lines, and keep only signs: a crease is dark to most.
+        values = -one[places[..., 0], places[..., 1]]
+        return _Moved(values, offsets.astype(np.float32), (values > 0).mean(axis=-1))
 
     return [
         (taken(ours, -(shift // 2)), taken(theirs, shift - shift // 2))
@@ -128,6 +132,6 @@ def _comparison(
 
     energy = np.sqrt(around(first.values, first.values) * around(second.values, second.values))
     points = ((shares * size)[..., ::-1].astype(np.float32) for shares in places)
-    lines = ((side.values.max(axis=-1) / _CREASE_STEPS).clip(0, 1) for side in pair)
+    lines = (side.lines.clip(0, 1) for side in pair)
     agreement = around(first.values, second.values) / (energy + 1)
     return RegionComparison(name, *points, *lines, agreement, compared)  # type: ignore[arg-type, call-arg]
