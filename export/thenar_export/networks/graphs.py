@@ -16,12 +16,12 @@ class _Wrapper(nn.Module):
         self.network = network
 
 
-class _Finder(_Wrapper):
+class _FinderGraph(_Wrapper):
     def forward(self, photos: Tensor) -> tuple[Tensor]:
         return (self.network(_floats(photos)).permute(0, 2, 3, 1),)
 
 
-class _Localizer(_Wrapper):
+class _LocalizerGraph(_Wrapper):
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         keypoints, logits = self.network(_floats(crops))
         classes, cover = logits[:, : len(Seen)], logits[:, len(Seen) :]
@@ -35,7 +35,7 @@ class AlignerGraph(_Wrapper):
         return palms, digits
 
 
-class _Embedder(_Wrapper):
+class _EmbedderGraph(_Wrapper):
     def forward(self, palms: Tensor, digits: Tensor) -> tuple[Tensor, ...]:
         return tuple(
             output
@@ -44,12 +44,12 @@ class _Embedder(_Wrapper):
         )
 
 
-class _Opposite(_Wrapper):
+class _OppositeGraph(_Wrapper):
     def forward(self, palms: Tensor, digits: Tensor) -> tuple[Tensor]:
         return (self.network(palms, digits),)
 
 
-class _Detail(_Wrapper):
+class _DetailGraph(_Wrapper):
     def forward(
         self, palms: Tensor, digits: Tensor, visible: Tensor, surface: Tensor
     ) -> tuple[Tensor, ...]:
@@ -65,7 +65,14 @@ class Graph:
 
 
 def graphs_of(model: Model) -> dict[str, Graph]:
-    wrappers = _Finder, _Localizer, AlignerGraph, _Embedder, _Opposite, _Detail
+    wrappers = (
+        _FinderGraph,
+        _LocalizerGraph,
+        AlignerGraph,
+        _EmbedderGraph,
+        _OppositeGraph,
+        _DetailGraph,
+    )
     return {
         name: Graph(wrapper(getattr(model, name)), *tensors)
         for wrapper, (name, tensors) in zip(wrappers, GRAPHS.items(), strict=True)

@@ -37,7 +37,7 @@ _SMALLEST_SHARES = (0.7, 0.3)
 _UNTOUCHED_SHARE = 0.25
 
 
-class Views(NamedTuple):
+class DescribedViews(NamedTuple):
     templates: list[Template]
     """Their traits are zero."""
     palms: tuple[Tensor, Tensor, Tensor]
@@ -59,14 +59,14 @@ class ScoredPairs(NamedTuple):
 
 
 @torch.no_grad()
-def views_of(model: Model, dataset: Dataset, rng: Generator) -> Views:
+def views_of(model: Model, dataset: Dataset, rng: Generator) -> DescribedViews:
     """Sharp and drawn hands through two simulated cameras each, and poor photos as they are."""
     parts = [_described(model, *batch, rng) for batch in _batches(model, dataset, rng)]
     palms, digits = (
         tuple(torch.cat(layers) for layers in zip(*(getattr(p, name) for p in parts), strict=True))
         for name in ("palms", "digits")
     )
-    return Views(
+    return DescribedViews(
         [template for part in parts for template in part.templates],
         (palms[0], palms[1], palms[2]),
         (digits[0], digits[1], digits[2]),
@@ -75,7 +75,7 @@ def views_of(model: Model, dataset: Dataset, rng: Generator) -> Views:
     )
 
 
-def scored_pairs(views: Views, orders: list[Tensor], hands: Hands) -> ScoredPairs:
+def scored_pairs(views: DescribedViews, orders: list[Tensor], hands: Hands) -> ScoredPairs:
     """Every pair within each run of neighbours, in each of these orders of the views."""
     parts = []
     for order in orders:
@@ -86,7 +86,7 @@ def scored_pairs(views: Views, orders: list[Tensor], hands: Hands) -> ScoredPair
     return ScoredPairs(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _scored(views: Views, numbers: Tensor, hands: Hands) -> ScoredPairs:
+def _scored(views: DescribedViews, numbers: Tensor, hands: Hands) -> ScoredPairs:
     ours, theirs = numbers[0::2], numbers[1::2]
     first, second = (
         TemplateBlock([views.templates[n] for n in side], "elastic", hands, fine=True)
@@ -124,7 +124,7 @@ def _batches(
 
 def _described(
     model: Model, hands: training_hands.Hands, smallest: float | None, rng: Generator
-) -> Views:
+) -> DescribedViews:
     assert model.detail
     layers = resize(hands.pictures / 255, model.recipe.embedder.crop_size)
     pictures, alpha = grey(layers[:, :3]), layers[:, 3:]
@@ -159,7 +159,7 @@ def _described(
         templates.append(template)
     palm_parts, digit_parts = ((a.half().cpu(), b.half().cpu(), c.half().cpu()) for a, b, c in fine)
     surface = F.one_hot(is_back, len(SURFACES)).float().cpu()
-    return Views(templates, palm_parts, digit_parts, surface, hands.identity.cpu())
+    return DescribedViews(templates, palm_parts, digit_parts, surface, hands.identity.cpu())
 
 
 def _maps(described: Described, shown: Tensor, number: int) -> Maps:

@@ -18,7 +18,7 @@ from thenar_export.data.dataset import Dataset
 from thenar_export.generator import Generator
 from thenar_export.networks.detail import Detail, Texture
 from thenar_export.networks.model import Model
-from thenar_export.training.strangers import ScoredPairs, Views, scored_pairs, views_of
+from thenar_export.training.strangers import ScoredPairs, DescribedViews, scored_pairs, views_of
 
 # Orders of the views. Those by texture pair photos that are alike, as one camera's are.
 _RANDOM_ORDERS = 2
@@ -35,11 +35,13 @@ _log = logging.getLogger(__name__)
 def fit_traits(model: Model, dataset: Dataset, rng: Generator) -> None:
     """Through the SDK's own matcher, so the traits are of the likenesses that it will measure."""
     assert model.detail
+    _log.info("detail: describing the hands through simulated cameras, which takes minutes")
     views = views_of(model.eval(), dataset, rng)
     detail, rng = model.detail.cpu(), Generator(model.recipe.seed)
     palms = _textures(detail.palm_texture, views.palms, views.surface)
     digits = _textures(detail.digit_texture, views.digits, views.surface)
     orders = _orders(views, torch.cat([palms, digits], dim=1), rng)
+    _log.info("detail: scoring pairs of %d views", len(views.templates))
     pairs = scored_pairs(views, orders, "opposite" if model.opposite else "same")
     regress(detail, (palms, digits, views.surface), views.identity, pairs, rng)
 
@@ -113,7 +115,7 @@ def _textures(network: Texture, parts: tuple[Tensor, Tensor, Tensor], surface: T
     return torch.cat([network(*(part.float() for part in batch)) for batch in batches])
 
 
-def _orders(views: Views, textures: Tensor, rng: Generator) -> list[Tensor]:
+def _orders(views: DescribedViews, textures: Tensor, rng: Generator) -> list[Tensor]:
     """The first sets each hand's views side by side."""
     textures = (textures - textures.mean(dim=0)) / (textures.std(dim=0) + 1e-4)
     keys = [rng.uniform(0, 1, len(textures)) for _ in range(_RANDOM_ORDERS)]

@@ -64,6 +64,8 @@ class Scale:
 
 @dataclass(frozen=True)
 class Calibration:
+    """Turns scores into false-match rates and, if it had true pairs, into likelihood ratios."""
+
     model_id: str
     population: str
     """The people and photos behind it, in words."""
@@ -74,6 +76,17 @@ class Calibration:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Calibration":
+        """Opens a file that `thenar calibrate` wrote, in this release or an earlier one.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The calibration.
+
+        Raises:
+            CalibrationError: The file is missing, damaged, or in a later format.
+        """
         try:
             if not Path(path).is_file() or Path(path).stat().st_size > MAX_BYTES:
                 raise ValueError(f"it is not a file of {MAX_BYTES:,} bytes or less")
@@ -111,6 +124,7 @@ class Calibration:
 
     @cached_property
     def id(self) -> str:
+        """A hash of its content, which reports quote."""
         return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
 
     def scale_for(self, template: Template, hands: Hands, *, fine: bool | None = None) -> Scale:

@@ -29,6 +29,8 @@ _TIPPETT_POINTS = 200
 
 @dataclass(frozen=True)
 class Calibrated:
+    """A new calibration, and how well it did on people who were left out of its fit."""
+
     calibration: Calibration
     people: int
     genuine_pairs: int

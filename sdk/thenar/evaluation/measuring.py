@@ -20,6 +20,8 @@ _DISCARDED = (0.0, 0.1, 0.2, 0.3)
 
 @dataclass(frozen=True)
 class Group:
+    """The figures for the photos that share one value of a column."""
+
     figures: Figures
     fmr: Rate
     """At the threshold where the whole set's FMR is 1%, as is `fnmr`."""
@@ -28,6 +30,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The error rates on a set of labelled photos: overall, and by region, group and quality."""
+
     model_id: str
     hands: Hands
     method: str

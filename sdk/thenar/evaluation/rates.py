@@ -21,6 +21,8 @@ _LEAST_ERRORS = 3
 
 @dataclass(frozen=True)
 class Rate:
+    """A share from 0 to 1, with the ends of its 95% interval."""
+
     value: float
     low: float
     high: float

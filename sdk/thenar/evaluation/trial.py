@@ -19,6 +19,8 @@ RANKS = 30
 
 @dataclass(frozen=True)
 class Figures:
+    """How often probes were ranked first, and how often pairs were misjudged."""
+
     probes: int
     genuine_pairs: int
     impostor_pairs: int

@@ -107,8 +107,9 @@ class TemplateBlock:
         self.rigid = method == "cosine"
         self.palms, self.digits = (CoarseBatch(part, blur, rigid=self.rigid) for part in maps)
         self.descriptors = Descriptors(templates, maps) if hands == "opposite" else None
-        self.fine = fine
-        if fine:
+        # On cropped palms, what the traits take off is much of what a person's two hands share.
+        self.fine = fine and (hands, templates[0].kind) != ("opposite", "palm")
+        if self.fine:
             self.detail = unpack_detail(templates)
             self.fine_palms = FineBatch(self.detail.palm, self.palms, PALM_GRID)
             self.fine_digits = FineBatch(self.detail.digits, self.digits, DIGIT_GRID)

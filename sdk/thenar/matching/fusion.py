@@ -25,7 +25,7 @@ class Weights(NamedTuple):
 SAME_PALM = Weights(fixed=(0.14, 0.35, 0, 0.07, 0.25), signal_powers=(1, 0, 0, 1, 0))
 # The training photos have no sharp backs, so strangers' backs stand higher than their traits say.
 SAME_BACK = Weights(fixed=(1, 1, 0, 0.4, 0.4), deviations_at_a_half=25.0)
-OPPOSITE = Weights(fixed=(0.3, 1, 1, 0.2, 0.5))
+OPPOSITE = Weights(fixed=(0.3, 1, 1, 0.6, 0.5))
 # How strangers' likenesses go together, on the training photos.
 _CORRELATIONS = np.array(
     [

@@ -95,6 +95,7 @@ class Template:
 
     @property
     def model_id(self) -> str:
+        """Of the model that made it."""
         return self._fields.header.model_id.hex()
 
     @property
