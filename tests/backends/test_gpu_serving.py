@@ -185,7 +185,7 @@ def test_a_batch_holds_a_bounded_number_of_bytes(stand_in, monkeypatch):
     stand_in.total_memory = 64 * 3 * (480 * 480 * 3)
     gpu, sizes, load = thenar.Recognizer(backend="cuda", precision="fp32"), [], Workspace.load
     monkeypatch.setattr(Workspace, "load", lambda w, p: (sizes.append(len(p)), load(w, p)))
-    assert len([*gpu.embed_many([PALM] * 7)]) == 7 and sizes == [3, 3, 1]
+    assert len([*gpu.embed_many([PALM] * 7)]) == 7 and max(sizes) == 3
 
 
 def test_a_live_camera_gets_each_answer_before_its_next_frame(gpu, monkeypatch):

@@ -52,9 +52,11 @@ def test_it_finds_its_inputs_by_name(name, request, monkeypatch, tmp_path):
     )
     bundle = Bundle.open(folder)
 
-    given = {"keypoints": shipped.arrays["aligner.keypoints"][None], "gain": np.float32([[2]])}
+    names = "keypoints", "visible", "surface", "uncovered"
+    given = {name: np.float32([shipped.arrays[f"aligner.{name}"]]) for name in names}
+    given["gain"] = np.float32([[2]])
     with open_backend(name, bundle, "fp32", None, 2).hold([shipped.photo]) as batch:
         outputs = batch.describe(Views.of([0], [shipped.views(bundle)["aligner"]]), given)
     assert outputs["brightness"] == pytest.approx(2 * shipped.arrays["aligner.crops"].mean(), 0.01)
     assert outputs["is_skin"].dtype == np.uint8 and outputs["is_skin"].mean() > 0.5
-    assert "palm_skin" not in outputs and "palm_features" in outputs
+    assert "palm_skin" not in outputs and "traits" in outputs

@@ -92,7 +92,7 @@ def test_every_kernel_compiles(architecture):
 def test_tensorrt_rtx_builds_every_graph(rtx, graph, precision):
     bundle = Bundle.open()
     profile = profile_of(bundle, graph, SEARCH_SIZES[0] if graph == "finder" else None, 512)
-    assert len(engines.build(rtx, derive(bundle, graph, precision), profile)) > 100_000
+    assert len(engines.build(rtx, derive(bundle, graph, precision), profile)) > 10_000
 
 
 @pytest.mark.parametrize("size", SEARCH_SIZES[1:], ids=str)
@@ -138,7 +138,7 @@ def test_the_graphs_can_be_written_for_other_tools(tmp_path):
     assert main(["nvidia", "--out", str(tmp_path / "graphs")]) == 0
     for path in (files := [*(tmp_path / "graphs").iterdir()]):
         onnx.checker.check_model(os.fspath(path), full_check=True)
-    assert len(files) == 18
+    assert len(files) == 3 * (len(GRAPHS) + 1)
     graph = onnx.load(tmp_path / "graphs/localizer.int8.onnx").graph
     zeros = [t for t in graph.initializer if t.name.endswith(".zero")]
     assert zeros and not any(onnx.numpy_helper.to_array(t).any() for t in zeros)

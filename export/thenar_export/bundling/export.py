@@ -58,14 +58,15 @@ def export_bundle(
         proto = to_onnx(graph, tuple(part[:2] for part in inputs[name]))
         store_kernels_in_half(proto)
         versions: dict[Precision, bytes] = {"fp32": proto.SerializeToString()}
-        if name != "aligner":
+        if name not in bundle.WEIGHTLESS_GRAPHS:
             versions["int8"] = _faithful_int8(name, graph, versions["fp32"], inputs[name])
         for precision, content in versions.items():
             file = bundle.graph_file(name, precision)
             files[file] = content
             errors[file] = _error(graph, content, inputs[name])
             _log.info("%s: %.1f MB, error %.1e", file, len(content) / 1e6, errors[file])
-            if not errors[file] <= _TOLERANCE[precision]:
+            # Rounding may move one of the packer's values by a whole step.
+            if not errors[file] <= _TOLERANCE["int8" if name == "packer" else precision]:
                 raise TrainingError(f"{file} differs from PyTorch by {errors[file]:.2%}")
         shapes[name] = _shapes(versions["fp32"])
     palm, digits = (tuple(shapes["embedder"][f"{part}_features"][1:]) for part in ("palm", "digit"))

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from thenar.backends import EXPOSURE
 from thenar.geometry.regions import SURFACES
 from thenar.geometry.surfaces import scored_cells
 from thenar.model.outputs import FINDER_SIZE, Seen
@@ -12,10 +13,14 @@ from thenar_export.data.camera import photograph, relight
 from thenar_export.data.dataset import Dataset
 from thenar_export.data.staging import Viewpoint, scenery, stage
 from thenar_export.generator import Generator
+from thenar_export.networks.graphs import Graph, graphs_of
 from thenar_export.networks.model import Model
 from thenar_export.pixels import grey, resize, to_bytes
 
 Inputs = tuple[Tensor, ...]
+
+# It is only checked, and never quantised.
+_PACKER_SAMPLES = 16
 
 
 def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Inputs]:
@@ -40,7 +45,7 @@ def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Input
     with torch.no_grad():
         regions = tuple(part.contiguous() for part in model.aligner(crops, keypoints))
     visible = rng.chance(0.9, count, len(scored_cells("palm"))).float()
-    return {
+    inputs: dict[str, Inputs] = {
         "finder": (as_bytes(views(FINDER_SIZE, math.pi, 0.4)[0]),),
         "localizer": (as_bytes(views(model.recipe.localizer.input_size, 0.2, 0.9)[0]),),
         "aligner": (as_bytes(crops), keypoints),
@@ -48,3 +53,22 @@ def sample_inputs(model: Model, dataset: Dataset, count: int) -> dict[str, Input
         "opposite": regions,
         "detail": (*regions, visible, torch.eye(len(SURFACES))[rng.indices(len(SURFACES), count)]),
     }
+    if "packer" in (graphs := graphs_of(model)):
+        given = {
+            EXPOSURE: to_bytes(rng.uniform(0, 1, *visible.shape)),
+            "visible": visible,
+            "uncovered": rng.chance(0.9, count, 1).float(),
+        }
+        inputs["packer"] = _for_the_packer(graphs, inputs, given)
+    return inputs
+
+
+@torch.no_grad()
+def _for_the_packer(
+    graphs: dict[str, Graph], inputs: dict[str, Inputs], given: dict[str, Tensor]
+) -> Inputs:
+    tensors = dict(given)
+    for name in ("embedder", "opposite", "detail"):
+        outputs = graphs[name].module(*(part[:_PACKER_SAMPLES] for part in inputs[name]))
+        tensors |= zip(graphs[name].outputs, outputs, strict=True)
+    return tuple(tensors[name][:_PACKER_SAMPLES].contiguous() for name in graphs["packer"].inputs)

@@ -1,5 +1,6 @@
 """From PyTorch to ONNX."""
 
+import inspect
 import logging
 import warnings
 from typing import Any
@@ -21,6 +22,10 @@ def to_onnx(graph: Graph, example: tuple[Tensor, ...]) -> onnx.ModelProto:
     axes: dict[int, Any] = {0: Dim("batch")}
     if graph.inputs == ("photos",):
         axes |= {1: Dim.DYNAMIC, 2: Dim.DYNAMIC}
+    # The exporter sees a module's `*tensors` as one argument.
+    shapes: list[Any] = [axes] * len(example)
+    if inspect.getfullargspec(graph.module.forward).varargs:
+        shapes = [tuple(shapes)]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -29,7 +34,7 @@ def to_onnx(graph: Graph, example: tuple[Tensor, ...]) -> onnx.ModelProto:
             example,
             input_names=graph.inputs,
             output_names=graph.outputs,
-            dynamic_shapes=[axes] * len(example),
+            dynamic_shapes=shapes,
             opset_version=OPSET,
             dynamo=True,
             optimize=False,

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 from thenar.model.bundle import GRAPHS
 from thenar.model.outputs import Seen
+from thenar.pipeline.packer import packed
 from thenar_export.networks.model import Model
+from thenar_export.torch_arrays import TorchNamespace
 
 
 class _Wrapper(nn.Module):
@@ -57,6 +59,13 @@ class _DetailGraph(_Wrapper):
         return palm_map.movedim(2, -1), digit_maps.movedim(2, -1), shading, traits
 
 
+class _PackerGraph(nn.Module):
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        inputs, outputs = GRAPHS["packer"]
+        results = packed(dict(zip(inputs, tensors, strict=True)), TorchNamespace(tensors[0].device))
+        return tuple(results[name] for name in outputs)
+
+
 @dataclass(frozen=True)
 class Graph:
     module: nn.Module
@@ -65,19 +74,23 @@ class Graph:
 
 
 def graphs_of(model: Model) -> dict[str, Graph]:
-    wrappers = (
-        _FinderGraph,
-        _LocalizerGraph,
-        AlignerGraph,
-        _EmbedderGraph,
-        _OppositeGraph,
-        _DetailGraph,
-    )
-    return {
-        name: Graph(wrapper(getattr(model, name)), *tensors)
-        for wrapper, (name, tensors) in zip(wrappers, GRAPHS.items(), strict=True)
-        if getattr(model, name) is not None
+    wrappers = {
+        "finder": _FinderGraph,
+        "localizer": _LocalizerGraph,
+        "aligner": AlignerGraph,
+        "embedder": _EmbedderGraph,
+        "opposite": _OppositeGraph,
+        "detail": _DetailGraph,
     }
+    modules: dict[str, nn.Module] = {
+        name: wrapper(network)
+        for name, wrapper in wrappers.items()
+        if (network := getattr(model, name)) is not None
+    }
+    # The packer reads every describer's outputs.
+    if modules.keys() == wrappers.keys():
+        modules["packer"] = _PackerGraph()
+    return {name: Graph(module, *GRAPHS[name]) for name, module in modules.items()}
 
 
 def _floats(pictures: Tensor) -> Tensor:

@@ -121,8 +121,8 @@ class Backend(Protocol):
 
 def final_tensors(bundle: Bundle) -> list[str]:
     """What `describe` returns: the exposure and the describers' outputs that no later one reads."""
-    names = [EXPOSURE]
+    names: list[str] = []
     for graph in bundle.describers:
         inputs, outputs = GRAPHS[graph]
         names = [name for name in names if name not in inputs] + [*outputs]
-    return names
+    return [EXPOSURE, *names]

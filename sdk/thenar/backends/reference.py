@@ -16,7 +16,7 @@ from thenar.backends.cpu import CpuBackend, CpuBatch
 from thenar.backends.pyramid import Pyramid
 from thenar.errors import BackendError
 from thenar.geometry.frames import Frame, View
-from thenar.geometry.regions import Floats
+from thenar.geometry.regions import SURFACES, Floats
 from thenar.media.photo import Photo, load
 from thenar.model.bundle import GRAPHS, Bundle, Precision, graph_file
 from thenar.model.outputs import FINDER_SIZE
@@ -58,6 +58,9 @@ class Reference:
         arrays["aligner.crops"] = aligned["crops"][0]
         arrays["aligner.keypoints"] = in_crop
         arrays[f"aligner.{EXPOSURE}"] = aligned[EXPOSURE][0]
+        arrays["aligner.visible"] = np.ones(len(bundle.cell_weights), np.float16)
+        arrays["aligner.surface"] = np.equal(SURFACES, "palm").astype(np.float16)
+        arrays["aligner.uncovered"] = np.ones(1, np.float16)
         for graph in bundle.graphs:
             inputs = {name: value[None] for name, value in result.inputs(bundle, graph).items()}
             for name, (output,) in cpu.run(graph, inputs).items():
@@ -115,6 +118,9 @@ def gpu_precision(bundle: Bundle, graph: str, wanted: Precision) -> Precision:
 
 def tolerance(bundle: Bundle, graph: str, precision: Precision) -> float:
     """The largest error allowed, as a share of an output's size (both root mean square)."""
+    # Rounding may move a value by a whole step.
+    if graph == "packer":
+        return _FP16_TOLERANCE
     # Sampling the nearest pixel, as one version of TensorRT silently did, errs by about 1%.
     if precision == "fp32" or graph == "aligner":
         return _FP32_TOLERANCE

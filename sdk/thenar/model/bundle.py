@@ -32,8 +32,31 @@ GRAPHS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
         ("palms", "digits", "visible", "surface"),
         ("fine_palm", "fine_digits", "shading", "traits"),
     ),
+    "packer": (
+        (
+            *_CELLS,
+            "descriptor",
+            "fine_palm",
+            "fine_digits",
+            "shading",
+            "exposure",
+            "visible",
+            "uncovered",
+        ),
+        (
+            "shown",
+            "coarse_steps",
+            "descriptor_steps",
+            "fine_steps",
+            "baselines",
+            "shares",
+            "smoothness",
+        ),
+    ),
 }
-_OPTIONAL_GRAPHS = ("opposite", "detail")
+# They have no weights to quantise, so each has one file.
+WEIGHTLESS_GRAPHS = ("aligner", "packer")
+_OPTIONAL_GRAPHS = ("opposite", "detail", "packer")
 _opened_folders: dict[str, Path] = {}
 
 
@@ -95,7 +118,7 @@ class Bundle:
 
     @cached_property
     def describers(self) -> list[str]:
-        """The graphs that take the aligner's regions."""
+        """The graphs that follow the aligner."""
         return self.graphs[self.graphs.index("aligner") + 1 :]
 
     def graph(self, name: str, precision: Precision) -> bytes:
@@ -129,8 +152,7 @@ def opened_folder(model_id: str) -> Path | None:
 
 
 def graph_file(name: str, precision: Precision) -> str:
-    # The aligner has no weights to quantise, and its coordinates need FP32.
-    return "aligner.onnx" if name == "aligner" else f"{name}.{precision}.onnx"
+    return f"{name}.onnx" if name in WEIGHTLESS_GRAPHS else f"{name}.{precision}.onnx"
 
 
 def geometry() -> dict[str, Any]:

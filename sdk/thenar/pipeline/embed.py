@@ -1,21 +1,23 @@
-"""The embed stage, which runs the describing graphs, and the template stage, which packs."""
+"""The embed stage, which runs the graphs after the aligner, and the template stage."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from thenar.backends import PhotoBatch, Picture, Tensors
 from thenar.geometry.regions import SURFACES
-from thenar.model.bundle import GRAPHS, Bundle
+from thenar.model.bundle import Bundle
 from thenar.pipeline.align import Aligned, Placement
-from thenar.pipeline.masks import VISIBLE, Masked, visible_cells
-from thenar.template.detail import FineMaps
-from thenar.template.packing import pack, with_origin
+from thenar.pipeline.masks import VISIBLE, Masked, uncovered, visible_cells
+from thenar.pipeline.packer import packed
+from thenar.template.detail import encode_traits
+from thenar.template.packing import StoredMaps, pack, with_origin
 from thenar.template.value import Template
 
 
 def embed(batch: PhotoBatch, aligned: Aligned) -> Tensors:
-    """The describing graphs' outputs by name, each with a first axis over the hands."""
+    """The packer's outputs, the traits and what was given, by name. Axis 0 is the hands'."""
     if not aligned.hands:
         return {}
     visible = visible_cells(batch.photos, aligned, batch.bundle)
@@ -24,8 +26,10 @@ def embed(batch: PhotoBatch, aligned: Aligned) -> Tensors:
         "keypoints": aligned.keypoints,
         VISIBLE: visible,
         "surface": np.array(surfaces, np.float32),
+        "uncovered": uncovered(aligned),
     }
-    return batch.describe(aligned.views, given) | {VISIBLE: visible}
+    outputs = given | batch.describe(aligned.views, given)
+    return outputs if "packer" in batch.bundle.graphs else outputs | packed(outputs, np)
 
 
 def make_templates(
@@ -33,11 +37,12 @@ def make_templates(
 ) -> list[tuple[Placement, Template]]:
     """A template for each hand that the mask stage kept."""
     templates = []
+    stored = _stored_maps(outputs, bundle) if masked.hands else []
     for hand in masked.hands:
         placement = hand.placement
         photo = photos[placement.photo]
         template = pack(
-            hand.maps,
+            stored[hand.number],
             kind=placement.kind,
             surface=placement.surface,
             side=placement.side,
@@ -45,9 +50,7 @@ def make_templates(
             keypoints=placement.keypoints,
             blur=hand.blur,
             overexposed=hand.overexposed,
-            opposite=outputs["descriptor"][hand.number] if "descriptor" in outputs else None,
             brightness=hand.brightness,
-            fine=_fine_maps(outputs, hand.number),
             model_id=bundle.model_id,
             family=bundle.family,
             source_sha256=photo.sha256,
@@ -56,10 +59,29 @@ def make_templates(
     return templates
 
 
-def _fine_maps(outputs: Tensors, number: int) -> FineMaps | None:
-    if "traits" not in outputs:
-        return None
-    return FineMaps(*(outputs[name][number] for name in GRAPHS["detail"][1]))
+def _stored_maps(outputs: Tensors, bundle: Bundle) -> list[StoredMaps]:
+    shapes: Any = tuple(bundle.shape("embedder", f"{part}_features") for part in ("palm", "digit"))
+    nothing = outputs["shown"][:, :0]
+    by_hand = zip(
+        outputs["baselines"].astype("<f4"),
+        np.packbits(outputs["shown"], axis=1),
+        outputs["coarse_steps"],
+        outputs.get("descriptor_steps", nothing),
+        outputs.get("fine_steps", nothing),
+        encode_traits(outputs.get("traits", nothing)),
+        strict=True,
+    )
+    return [
+        StoredMaps(
+            shapes,
+            baselines.tobytes(),
+            shown.tobytes(),
+            coarse.tobytes(),
+            descriptor.tobytes(),
+            fine.tobytes() + traits.tobytes(),
+        )
+        for baselines, shown, coarse, descriptor, fine, traits in by_hand
+    ]
 
 
 def _with_origin_of(photo: Picture, template: Template) -> Template:

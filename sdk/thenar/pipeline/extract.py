@@ -43,7 +43,7 @@ class Extractor:
             hands = [hand for photo in located for hand in photo.hands]
             aligned = align(photos, hands, self.bundle.crop_size, self.side)
             outputs = embed(batch, aligned)
-        masked = mask(photos, aligned, outputs, self.bundle)
+        masked = mask(aligned, outputs, self.bundle)
         templates = make_templates(photos, masked, outputs, self.bundle)
         refused = masked.refused + aligned.refused
         return StageResults(located, _by_photo(photos, located, templates, refused))
@@ -85,7 +85,7 @@ class Extractor:
 
     def _only(self, batch: PhotoBatch, aligned: Aligned) -> Template:
         outputs = embed(batch, aligned)
-        masked = mask(batch.photos, aligned, outputs, self.bundle)
+        masked = mask(aligned, outputs, self.bundle)
         if refused := aligned.refused + masked.refused:
             raise NoHandError(refused[0].reason)
         ((_, template),) = make_templates(batch.photos, masked, outputs, self.bundle)

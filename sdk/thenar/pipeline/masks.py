@@ -1,26 +1,22 @@
-"""The mask stage: which parts of each embedded hand can be compared."""
+"""The mask stage: which embedded hands have enough left to be compared."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from thenar.backends import EXPOSURE, Picture, Tensors
-from thenar.geometry.regions import REGION_SHARES, Floats, Pixels, inside
+from thenar.geometry.regions import REGION_SHARES, Floats
 from thenar.geometry.surfaces import scored_cells
-from thenar.matching.scoring import MIN_OVERLAP, MIN_REGION_OVERLAP
+from thenar.matching.blocks import MIN_OVERLAP
 from thenar.model.bundle import Bundle
 from thenar.pipeline.align import Aligned, Placement
 from thenar.pipeline.keypoints import Refused
+from thenar.pipeline.packer import BURNT_OUT_LEVEL, smoothness
 from thenar.template.value import Maps
 
 VISIBLE = "visible"
 
-_LEAST_SKIN_LOGIT = -0.5
-_BURNT_OUT_LEVEL = 252
-# Where the pixels are flat, features are close to zero.
-_LEAST_ENERGY = 1e-3
 _MOST_BLUR = 0.2
 _MOST_COVERED_SHARE = 0.6
 
@@ -29,8 +25,6 @@ class MaskedHand(NamedTuple):
     number: int
     """Its place in the embed stage's outputs."""
     placement: Placement
-    maps: tuple[Maps, Maps]
-    """The palm's, and the digits'."""
     blur: float
     overexposed: float
     """The share of the hand that is burnt out."""
@@ -44,88 +38,64 @@ class Masked(NamedTuple):
     """Those of which too little is left."""
 
 
-def mask(photos: Sequence[Picture], aligned: Aligned, outputs: Tensors, bundle: Bundle) -> Masked:
-    """Leaves out what is beyond the photo, missing from its file, not skin, or blank."""
+def mask(aligned: Aligned, outputs: Tensors, bundle: Bundle) -> Masked:
+    """Judges each hand by what the packer left of it."""
+    if not aligned.hands:
+        return Masked([], [])
+    visible = outputs[VISIBLE] > 0
+    counts = visible.sum(axis=1)
+    burnt_out = (visible & (outputs[EXPOSURE] >= BURNT_OUT_LEVEL)).sum(axis=1)
+    # Against the light, the rims of the digits are bright and the skin is not.
+    levels = np.sort(np.where(visible, outputs[EXPOSURE], np.uint8(255)), kind="stable")
+    measures = np.column_stack(
+        [
+            outputs["shares"] @ REGION_SHARES,
+            _blur(outputs["smoothness"], bundle.sharp_smoothness),
+            burnt_out / np.maximum(counts, 1),
+            levels[np.arange(len(levels)), counts // 2],
+        ]
+    ).tolist()
     hands, refused = [], []
     for number, placement in enumerate(aligned.hands):
-        tensors = {name: values[number] for name, values in outputs.items()}
-        in_photo = outputs[VISIBLE][number] > 0
-        exposure = np.where(in_photo, tensors[EXPOSURE], np.uint8(255))
-        palm_cells = tensors["palm_skin"].size
-        # A patch of a cover can pass for skin, but the localizer sees the cover as a whole.
-        uncovered = placement.cover < _MOST_COVERED_SHARE
-        maps = (
-            _usable(tensors, "palm", exposure[:palm_cells], uncovered),
-            _usable(tensors, "digit", exposure[palm_cells:], uncovered=True),
-        )
-        shares = np.concatenate([part.shown.mean(axis=(1, 2)) for part in maps])
-        blur = blur_of(maps, bundle.sharp_smoothness)
-        if shares @ REGION_SHARES < MIN_OVERLAP:
+        share, blur, overexposed, brightness = measures[number]
+        if share < MIN_OVERLAP:
             reason = "too little of a hand's skin shows"
             refused.append(Refused(placement.photo, placement.box, reason))
         elif blur > _MOST_BLUR:
             reason = "it is too blurred to show its creases"
             refused.append(Refused(placement.photo, placement.box, reason))
         else:
-            levels = exposure[in_photo]
-            overexposed = np.count_nonzero(levels >= _BURNT_OUT_LEVEL) / len(levels)
-            # Against the light, the rims of the digits are bright and the skin is not.
-            brightness = float(np.partition(levels, len(levels) // 2)[len(levels) // 2])
-            hands.append(MaskedHand(number, placement, maps, blur, overexposed, brightness))
+            hands.append(MaskedHand(number, placement, blur, overexposed, brightness))
     return Masked(hands, refused)
 
 
 def visible_cells(photos: Sequence[Picture], aligned: Aligned, bundle: Bundle) -> Floats:
     """(hands, cells): one for each cell that its photo records and its surface lets be scored."""
-    centres = aligned.views.to_photo(bundle.cell_weights @ aligned.keypoints)
-    cells = [
-        _recorded(points, photos[hand.photo]) & scored_cells(hand.surface)
-        for points, hand in zip(centres, aligned.hands, strict=True)
-    ]
-    return np.array(cells, np.float32)
+    views, owners = aligned.views, [photos[hand.photo] for hand in aligned.hands]
+    # (hands, 2, cells), since NumPy is slow over rows of two.
+    offsets = (aligned.keypoints @ views.axes).swapaxes(1, 2) @ bundle.cell_weights.T
+    centres = offsets + views.centres[..., None].astype(np.float32)
+    sizes = np.array([photo.size for photo in owners], np.float32)[..., None]
+    within = (centres >= 0) & (centres <= sizes)
+    visible = within[:, 0] & within[:, 1] & [scored_cells(hand.surface) for hand in aligned.hands]
+    for number, photo in enumerate(owners):
+        if photo.missing is not None:
+            (left, top, width, height), (x, y) = photo.missing, centres[number]
+            visible[number] &= (x < left) | (x > left + width) | (y < top) | (y > top + height)
+    return visible.astype(np.float32)
+
+
+def uncovered(aligned: Aligned) -> Floats:
+    """(hands, 1). A patch of a cover can pass for skin, but the localizer sees it as a whole."""
+    return np.array([[hand.cover < _MOST_COVERED_SHARE] for hand in aligned.hands], np.float32)
 
 
 def blur_of(maps: tuple[Maps, Maps], sharp_smoothness: float) -> float:
+    """Of one hand's masked maps."""
+    measured = np.column_stack([smoothness(part.features[None]) for part in maps])
+    return float(_blur(measured, sharp_smoothness)[0])
+
+
+def _blur(measured: Floats, sharp_smoothness: float) -> Floats:
     """How much more the coarse maps' neighbouring cells agree than a sharp photo's do."""
-    return max(0.0, *(_smoothness(part.features) - sharp_smoothness for part in maps))
-
-
-def _recorded(points: Floats, photo: Picture) -> NDArray[np.bool_]:
-    """Which points lie in the photo, and outside what a cut-off file lacks."""
-    recorded = inside(points, photo.size)
-    if photo.missing is not None:
-        left, top, width, height = photo.missing
-        x, y = points.T
-        recorded &= ~((x >= left) & (x <= left + width) & (y >= top) & (y <= top + height))
-    return recorded
-
-
-def _usable(tensors: Tensors, part: str, exposure: Pixels, uncovered: bool) -> Maps:
-    features = tensors[f"{part}_features"]  # (regions, finer rows, finer columns, channels)
-    skin = tensors[f"{part}_skin"]  # (regions, rows, columns): the logit of skin
-    baseline = tensors[f"{part}_baseline"]  # The same: each cell's part in strangers' scores.
-    # The rims of highlights look alike in every hand.
-    mask = (exposure.reshape(skin.shape) < _BURNT_OUT_LEVEL) & (skin > _LEAST_SKIN_LOGIT)
-    mask &= uncovered
-    baselines = (baseline * mask).sum(axis=(1, 2)) / np.maximum(mask.sum(axis=(1, 2)), 1)
-    if finer := features.shape[1] // skin.shape[1]:
-        mask = mask.repeat(finer, axis=1).repeat(finer, axis=2)
-    else:
-        # A dense embedding module gives one cell for the whole region.
-        mask = mask.mean(axis=(1, 2), keepdims=True) > 0.5
-    channels = features.shape[-1]
-    energy = np.square(features).reshape(-1, channels) @ np.ones(channels, np.float32)
-    mask &= energy.reshape(mask.shape) > _LEAST_ENERGY * channels
-    mask &= mask.mean(axis=(1, 2), keepdims=True) >= MIN_REGION_OVERLAP
-    return Maps(features * mask[..., None], mask, baselines)
-
-
-def _smoothness(features: Floats) -> float:
-    """The correlation of neighbouring cells."""
-
-    def dot(a: Floats, b: Floats) -> float:
-        return float(np.einsum("rijc,rijc->", a, b))
-
-    down = dot(features[:, 1:], features[:, :-1])
-    across = dot(features[:, :, 1:], features[:, :, :-1])
-    return (down + across) / (2 * dot(features, features) + 1e-6)
+    return np.maximum(measured.max(axis=1) - np.float32(sharp_smoothness), 0)

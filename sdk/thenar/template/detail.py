@@ -47,15 +47,9 @@ class FineMaps(NamedTuple):
     """(components, TRAITS)"""
 
 
-def encode(fine: FineMaps, palm_shown: Shown, digits_shown: Shown) -> bytes:
-    """The masks are the coarse maps'."""
-    parts = []
-    for values, shown in ((fine.palm, palm_shown), (fine.digits, digits_shown)):
-        mask = _per_value(shown, values.shape)
-        parts.append(encoding.to_nibbles(values.ravel() * mask, np.count_nonzero(mask)))
-    parts.append(encoding.to_nibbles(fine.shading, SHADING_CELLS))
-    traits = fine.traits.clip(-LARGEST_TRAIT, LARGEST_TRAIT).astype("<f2")
-    return b"".join([*parts, traits.tobytes()])
+def encode_traits(traits: Floats) -> NDArray[np.float16]:
+    """What follows the maps' and the shading's steps."""
+    return traits.clip(-LARGEST_TRAIT, LARGEST_TRAIT).astype("<f2")
 
 
 def hide(encoded: NDArray[np.uint8], palm_shown: Shown, digits_shown: Shown) -> None:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry.regions import DIGITS, KEYPOINTS, REGIONS, Floats, Side
+from thenar.geometry.regions import DIGITS, KEYPOINTS, REGIONS, Side
 
 Kind = Literal["hand", "palm"]
 Shape = tuple[int, int, int, int]
@@ -29,8 +29,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 SIDES: tuple[Side | None, ...] = (None, "left", "right")
 
 # Features are rounded to whole steps from -7 to 7; this many steps to a deviation loses least.
-_STEPS_PER_DEVIATION = 3.0
-_ZERO_STEP = 8
+STEPS_PER_DEVIATION = 3.0
+ZERO_STEP = 8
 TWO_ZERO_STEPS = 0x88
 
 
@@ -162,14 +162,6 @@ def encode_warnings(warnings: tuple[str, ...]) -> bytes:
     return text.encode(errors="replace")[:MAX_WARNING_BYTES].decode(errors="ignore").encode()
 
 
-def to_nibbles(values: Floats, counted: int) -> bytes:
-    """Four bits a value, in steps set by the deviation of the `counted` ones; the rest are zero."""
-    deviation = math.sqrt(np.square(values, dtype=np.float32).sum() / max(counted, 1)) or 1
-    steps = values * (_STEPS_PER_DEVIATION / deviation) + (_ZERO_STEP + 0.5)
-    steps = steps.clip(1, 15).astype(np.uint8)
-    return bytes(steps[0::2] * np.uint8(16) + steps[1::2])
-
-
 def from_nibbles(rows: NDArray[np.uint8]) -> NDArray[np.int8]:
     """(n, bytes) -> (n, 2 * bytes), in steps."""
     # Each byte widens to two, in place: 0x00HL becomes 0xL0HL, and then 0x0L0H.
@@ -177,5 +169,5 @@ def from_nibbles(rows: NDArray[np.uint8]) -> NDArray[np.int8]:
     pairs *= 0x1001
     pairs >>= 4
     steps = pairs.view(np.int8)
-    steps -= _ZERO_STEP
+    steps -= ZERO_STEP
     return steps

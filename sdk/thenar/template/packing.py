@@ -2,18 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from thenar.geometry.regions import REGIONS, SURFACES, Box, Floats, Side, Surface
-from thenar.template import detail, encoding
+from thenar.template import detail, encoding, quantising
 from thenar.template.detail import FineMaps
-from thenar.template.encoding import MAGIC, Extension, Kind, Trailer
+from thenar.template.encoding import MAGIC, Extension, Kind, Shape, Trailer
 from thenar.template.value import Maps, Template, fields_of, has_detail, shown_cells
 
 
+class StoredMaps(NamedTuple):
+    """One hand's maps, as the bytes of a template's sections."""
+
+    shapes: tuple[Shape, Shape]
+    baselines: bytes
+    shown: bytes
+    features: bytes
+    opposite: bytes
+    detail: bytes
+
+
 def pack(
-    maps: tuple[Maps, Maps],
+    maps: tuple[Maps, Maps] | StoredMaps,
     *,
     kind: Kind,
     side: Side | None,
@@ -29,11 +42,12 @@ def pack(
     brightness: float = math.nan,
     fine: FineMaps | None = None,
 ) -> Template:
-    """A new template. A model that names no `family` is its own."""
-    palm, digits = maps
-    features = np.concatenate([(part.features * part.shown[..., None]).ravel() for part in maps])
-    shown_values = sum(int(part.shown.sum()) * part.features.shape[-1] for part in maps)
-    descriptor = b"" if opposite is None else encoding.to_nibbles(opposite.ravel(), opposite.size)
+    """A new template. A model that names no `family` is its own.
+
+    Maps that are already stored hold their own `opposite` and `fine`.
+    """
+    stored = maps if isinstance(maps, StoredMaps) else _stored(maps, opposite, fine)
+    palm_shape, digit_shape = stored.shapes
     header = encoding.HEADER.pack(
         MAGIC,
         encoding.FORMAT,
@@ -41,28 +55,27 @@ def pack(
         encoding.SIDES.index(side),
         bytes.fromhex(model_id),
         bytes.fromhex(source_sha256 or ""),
-        *palm.features.shape[1:],
-        *digits.features.shape[1:],
+        *palm_shape[1:],
+        *digit_shape[1:],
         *box,
         blur,
     )
-    fine_bytes = b"" if fine is None else detail.encode(fine, palm.shown, digits.shown)
     extension = Extension(
         family=bytes.fromhex(family or model_id),
         surface=SURFACES.index(surface),
         brightness=brightness,
-        detail_bytes=len(fine_bytes),
+        detail_bytes=len(stored.detail),
     )
     parts = [
         header,
         keypoints.astype("<f4").tobytes(),
-        np.concatenate([palm.baselines, digits.baselines]).astype("<f4").tobytes(),
-        np.packbits(np.append(palm.shown, digits.shown)).tobytes(),
-        encoding.to_nibbles(features, shown_values),
-        encoding.TRAILER.pack(*Trailer(overexposed, opposite_bytes=len(descriptor))),
-        descriptor,
+        stored.baselines,
+        stored.shown,
+        stored.features,
+        encoding.TRAILER.pack(*Trailer(overexposed, opposite_bytes=len(stored.opposite))),
+        stored.opposite,
         encoding.EXTENSION.pack(*extension),
-        fine_bytes,
+        stored.detail,
     ]
     return Template(encoding.sealed(b"".join(parts)))
 
@@ -122,3 +135,30 @@ def without(template: Template, regions: Sequence[str]) -> Template:
     if has_detail(template):
         detail.hide(data[sections.detail], palm, digits)
     return Template(encoding.sealed(data.tobytes()))
+
+
+def _stored(maps: tuple[Maps, Maps], opposite: Floats | None, fine: FineMaps | None) -> StoredMaps:
+    def as_batch(values: NDArray[Any]) -> Floats:
+        return np.asarray(values, np.float32)[None]
+
+    def as_bytes(nibbles: Floats) -> bytes:
+        return nibbles.astype(np.uint8).tobytes()
+
+    palm, digits = maps
+    shown = [as_batch(part.shown) for part in maps]
+    features = [as_batch(part.features * part.shown[..., None]) for part in maps]
+    descriptor = fine_bytes = b""
+    if opposite is not None:
+        descriptor = as_bytes(quantising.to_nibbles(as_batch(opposite.ravel()), np))
+    if fine is not None:
+        fine_maps = as_batch(fine.palm), as_batch(fine.digits)
+        fine_bytes = as_bytes(quantising.fine_nibbles(fine_maps, as_batch(fine.shading), shown, np))
+        fine_bytes += detail.encode_traits(fine.traits).tobytes()
+    return StoredMaps(
+        (palm.features.shape, digits.features.shape),
+        np.concatenate([palm.baselines, digits.baselines]).astype("<f4").tobytes(),
+        np.packbits(np.append(palm.shown, digits.shown)).tobytes(),
+        as_bytes(quantising.coarse_nibbles(features, shown, np)),
+        descriptor,
+        fine_bytes,
+    )

@@ -21,6 +21,7 @@ from thenar.geometry.views import Views
 from thenar.media.photo import ImageSource
 from thenar.media.plain_jpeg import PlainJpeg, plain_jpeg
 from thenar.model.bundle import GRAPHS, Bundle, Precision
+from thenar.template.encoding import from_nibbles
 
 # While one computes, the other copies.
 _WORKSPACES = 2
@@ -128,8 +129,12 @@ class GpuBackend:
             name: values
             for graph in bundle.describers
             for name, values in reference.outputs(graph).items()
-            if name in final_tensors(bundle) and values.dtype.kind == "f"
+            if name in final_tensors(bundle)
         }
+        # Nearly all of a byte's value is its offset, which would hide any error.
+        for name in (name for name in expected if name.endswith("_steps")):
+            described[name] = from_nibbles(described[name])
+            expected[name] = from_nibbles(expected[name][None])
         require("the aligner's crop", described, expected, _CROP_TOLERANCE)
         workspace.release()
 
