@@ -13,7 +13,7 @@ import thenar
 from thenar.calibration.compare import AnyMethod
 from thenar.evaluation.study import Study, only_hand
 from thenar.evaluation.trial import Figures
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.support.labels import Label
 
 SETS = (

@@ -16,7 +16,7 @@ from thenar.evaluation.calibrate import calibrate_study
 from thenar.evaluation.pairs import pairs_of
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Trial
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.template.packing import without, without_detail
 from thenar.template.value import has_detail
 

@@ -20,7 +20,7 @@ from thenar.calibration.scales import FILE, Calibration, Scale, scale_name
 from thenar.evaluation.pairs import pairs_of, partial_impostors
 from thenar.evaluation.trial import Trial
 from thenar.geometry.regions import Surface
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.model.bundle import DEFAULT, Bundle
 from thenar.template.packing import without_detail
 from thenar.template.value import Template

@@ -30,7 +30,7 @@ REPEATS = 20
 # How many a round takes.
 SMALL_PHOTOS = 4096
 LARGE_PHOTOS = 1024
-TEMPLATES = 128
+TEMPLATES = 1024
 _SMALL_PIXELS = 224
 
 
@@ -123,8 +123,10 @@ def time_backend(gpu: Gpu, batch: int, backend: str = "torch") -> Iterator[Row]:
 
 def time_matcher() -> Iterator[Row]:
     """Whole calls of `score_matrix`, on one template: the work does not depend on the hand."""
-    templates = [thenar.embed(Reference.of(Bundle.open()).photo.pixels)] * TEMPLATES
-    rate = TEMPLATES**2 / seconds(partial(thenar.score_matrix, templates, templates), repeats=1)
+    probe = thenar.embed(Reference.of(Bundle.open()).photo.pixels)
+    # Of a list against itself, only half would be worked out.
+    sides = [[hand] * TEMPLATES for hand in (probe, thenar.Template.from_bytes(probe.to_bytes()))]
+    rate = TEMPLATES**2 / seconds(partial(thenar.score_matrix, *sides), repeats=1)
     said = f"{rate:,.0f} pairs a second"
     yield _goal("score_matrix", said, "1,000,000 a second on an H100", rate >= 1e6)
 

@@ -10,7 +10,8 @@ from thenar.calibration.compare import AnyMethod, Subject
 from thenar.calibration.scales import Calibration
 from thenar.errors import ArgumentError
 from thenar.geometry.regions import Floats, Side, Surface
-from thenar.matching.scoring import Hands, Match
+from thenar.matching.blocks import Hands
+from thenar.matching.scoring import Match
 from thenar.media.photo import ImageSource
 from thenar.media.pictures import SAMPLES_PER_SECOND
 from thenar.pipeline.hints import is_one_image

@@ -17,7 +17,8 @@ from thenar.backends.pyramid import Pyramid
 from thenar.errors import BackendError
 from thenar.geometry.frames import Frame, View
 from thenar.geometry.regions import SURFACES, Floats
-from thenar.media.photo import Photo, load
+from thenar.media.photo import load
+from thenar.media.pixels import Photo
 from thenar.model.bundle import GRAPHS, Bundle, Precision, graph_file
 from thenar.model.outputs import FINDER_SIZE
 

@@ -13,8 +13,9 @@ from thenar.calibration.scales import Calibration, calibration_for, scale_name
 from thenar.errors import ArgumentError, NotComparableError, check_choice
 from thenar.geometry.regions import REGION_SHARES, Floats
 from thenar.matching import scoring
+from thenar.matching.blocks import Hands, Method
 from thenar.matching.classical.matchers import MATCHERS, Classical
-from thenar.matching.scoring import FalseMatchRate, Hands, LikelihoodRatio, Match, Method
+from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio, Match
 from thenar.media.photo import ImageSource
 from thenar.template.packing import without_detail
 from thenar.template.value import Template, has_detail

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.geometry.regions import REGION_SHARES
-from thenar.matching.scoring import MIN_OVERLAP, MIN_REGION_OVERLAP
+from thenar.matching.blocks import MIN_OVERLAP, MIN_REGION_OVERLAP
 from thenar.template.value import Template, shown_cells
 
 Doubles = NDArray[np.float64]

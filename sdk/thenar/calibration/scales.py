@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from thenar.calibration.conditions import CONDITIONS, TERMS, Doubles, terms
 from thenar.errors import CalibrationError, ModelMismatchError
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.model.bundle import DEFAULT, opened_folder
 from thenar.template.value import Template, has_detail
 

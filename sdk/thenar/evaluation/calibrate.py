@@ -15,7 +15,7 @@ from thenar.errors import CalibrationError
 from thenar.evaluation.pairs import Found, pairs_of, partial_impostors
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Trial
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.recognizer import Recognizer, shared_recognizer
 from thenar.template.packing import without_detail
 from thenar.template.value import Template, has_detail

@@ -10,7 +10,7 @@ from thenar.evaluation.rates import Rate, share
 from thenar.evaluation.study import Study
 from thenar.evaluation.trial import Figures, Trial
 from thenar.geometry.regions import Floats
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.recognizer import Recognizer, shared_recognizer
 
 COMMON_FMR = 0.01

@@ -9,7 +9,8 @@ from thenar.calibration.conditions import conditions
 from thenar.calibration.fitting import Pairs
 from thenar.errors import CalibrationError
 from thenar.evaluation.trial import Mask, Trial
-from thenar.matching.scoring import Hands, score_matrix
+from thenar.matching.blocks import Hands
+from thenar.matching.scoring import score_matrix
 from thenar.template.packing import without
 from thenar.template.value import Template
 

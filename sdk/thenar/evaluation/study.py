@@ -12,8 +12,9 @@ from thenar.calibration.compare import AnyMethod
 from thenar.errors import ImageError, LabelError, NoHandError
 from thenar.evaluation.trial import Trial
 from thenar.geometry.regions import Floats, Side
+from thenar.matching.blocks import Hands
 from thenar.matching.classical.matchers import MATCHERS
-from thenar.matching.scoring import Hands, part_scores
+from thenar.matching.scoring import part_scores
 from thenar.media.hashes import sha256_of
 from thenar.pipeline.results import Outcome
 from thenar.recognizer import Recognizer

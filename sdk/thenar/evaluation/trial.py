@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from thenar.evaluation.rates import Curve, Indices, Rate, Scores, share
 from thenar.geometry.regions import Floats
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 
 Mask = NDArray[np.bool_]
 

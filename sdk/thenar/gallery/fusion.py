@@ -10,7 +10,8 @@ from thenar.calibration.compare import false_match_rates
 from thenar.calibration.scales import Calibration
 from thenar.gallery.rarity import rarities
 from thenar.geometry.regions import Floats
-from thenar.matching.scoring import FalseMatchRate, Hands
+from thenar.matching.blocks import Hands
+from thenar.matching.scoring import FalseMatchRate
 from thenar.template.value import Template
 
 

@@ -21,7 +21,8 @@ from thenar.gallery.results import Candidate, Candidates
 from thenar.gallery.scope import Scope
 from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Floats
-from thenar.matching.scoring import FalseMatchRate, Hands, framing, score_matrix
+from thenar.matching.blocks import Hands
+from thenar.matching.scoring import FalseMatchRate, framing, score_matrix
 from thenar.support.cpus import cpu_allowance
 from thenar.template.value import Template
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from thenar.gallery.codes import BASELINE_STEP, BLOCKS, PALM_BLOCKS, Codes, Ids, encode, shifted
 from thenar.geometry.regions import Floats
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.template.value import Template
 
 # Gives the likeness of the codes with these ids.

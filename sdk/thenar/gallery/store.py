@@ -32,7 +32,7 @@ from thenar.gallery.results import Candidates, CheckReport, Clusters, StoredHand
 from thenar.gallery.searching import Query
 from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Side
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.recognizer import Recognizer, shared_recognizer
 from thenar.template.value import Template
 

@@ -6,11 +6,13 @@ centre is at (column + 0.5, row + 0.5), so resizing a photo only scales its keyp
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+Array = Any
+"""NumPy's or PyTorch's, in arithmetic that is written once for both."""
 Floats = NDArray[np.float32]
 Pixels = NDArray[np.uint8]
 Side = Literal["left", "right"]

@@ -7,11 +7,10 @@ at the shift that suits it best. Each map makes half of a shift, so their order 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
-from typing import Any
 
 import numpy as np
 
-from thenar.geometry.regions import PALM_SIZE, Floats
+from thenar.geometry.regions import PALM_SIZE, Array, Floats
 
 # In a region's pixels.
 _TILE = 16
@@ -20,7 +19,6 @@ _WINDOWS_ALONG = 5
 _WINDOW_SIGMA = 15
 _FARTHEST_DISCOUNT = 0.12
 
-Array = Any
 # For an offset (down, right): (regions, tiles across, tiles down, a tile's values, count).
 # With the count innermost, BLAS multiplies them twice as fast.
 Tiles = Callable[[int, int], Array]

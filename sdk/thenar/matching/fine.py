@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.geometry.regions import Floats
+from thenar.geometry.regions import Array, Floats
 from thenar.matching import registration
 from thenar.matching.registration import (
-    Array,
     Grid,
     Shifted,
     constant,

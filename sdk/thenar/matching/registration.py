@@ -16,9 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thenar.geometry.regions import Floats
-
-Array = Any
+from thenar.geometry.regions import Array, Floats
 
 _WINDOW_SIGMA_TILES = 0.6
 _NEIGHBOUR_SIGMA_TILES = 1.0

@@ -15,11 +15,7 @@ from numpy.typing import NDArray
 from thenar.backends.arrays import NUMPY, ArrayLibrary, gpu_library
 from thenar.errors import ModelMismatchError, NotComparableError
 from thenar.geometry.regions import REGIONS, Floats
-from thenar.matching.blocks import MIN_OVERLAP as MIN_OVERLAP
-from thenar.matching.blocks import MIN_REGION_OVERLAP as MIN_REGION_OVERLAP
-from thenar.matching.blocks import PARTS, TemplateBlock
-from thenar.matching.blocks import Hands as Hands
-from thenar.matching.blocks import Method as Method
+from thenar.matching.blocks import MIN_OVERLAP, PARTS, Hands, Method, TemplateBlock
 from thenar.support.cpus import cpu_allowance
 from thenar.template.value import Template, has_detail, layout
 
@@ -34,6 +30,8 @@ _log = logging.getLogger("thenar")
 
 @dataclass(frozen=True)
 class FalseMatchRate:
+    """How often strangers reach a score."""
+
     value: float
     """The share of strangers who score as high, sharing such regions at such a quality."""
     is_bound: bool
@@ -43,6 +41,8 @@ class FalseMatchRate:
 
 @dataclass(frozen=True)
 class LikelihoodRatio:
+    """The weight of a score as evidence."""
+
     value: float
     """How many times as probable the score is from one person as from two."""
     is_bound: bool
@@ -51,6 +51,8 @@ class LikelihoodRatio:
 
 @dataclass(frozen=True)
 class Match:
+    """How alike two hands are."""
+
     score: float
     """Near 0 for strangers and at most 1. It is neither a probability nor a verdict."""
     regions: dict[str, float]

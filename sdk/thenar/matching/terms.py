@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.backends.arrays import ArrayLibrary
-from thenar.geometry.regions import Floats
+from thenar.geometry.regions import Array, Floats
 from thenar.matching import fine
 from thenar.matching.elastic import Tiles, elastic_product, plan, tiles_of
-from thenar.matching.registration import Array, Grid
+from thenar.matching.registration import Grid
 from thenar.template.value import Maps
 
 _HIGHEST_BASELINE = 0.9

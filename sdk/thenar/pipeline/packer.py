@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from thenar.backends import EXPOSURE
+from thenar.geometry.regions import Array
 from thenar.matching.blocks import MIN_REGION_OVERLAP
 from thenar.template import quantising
-from thenar.template.quantising import Array, flat, repeating
+from thenar.template.quantising import flat, repeating
 
 BURNT_OUT_LEVEL = 252
 

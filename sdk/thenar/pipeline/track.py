@@ -50,6 +50,7 @@ class Video:
 
     @property
     def templates(self) -> list[Template]:
+        """Those of every track, in the tracks' order."""
         return [template for track in self.tracks for template in track.templates]
 
 

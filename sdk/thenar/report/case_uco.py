@@ -14,7 +14,7 @@ from typing import Any
 from thenar import __version__
 from thenar.calibration.compare import OPPOSITE_IS_WEAK, Subject
 from thenar.gallery.results import Candidates, Clusters, StoredHand
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.report import words
 from thenar.report.originals import Original
 from thenar.report.record import Record

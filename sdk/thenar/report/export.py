@@ -10,7 +10,7 @@ from typing import Literal, cast, get_args
 from thenar.calibration.compare import Subject
 from thenar.errors import ArgumentError, check_choice
 from thenar.gallery.results import Candidates, Clusters
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.report import case_uco, rows
 from thenar.report.record import Record
 from thenar.report.rows import Row

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 
 from thenar import __version__
 from thenar.calibration.scales import Calibration, calibration_for
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.template.value import Template
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from thenar.calibration.compare import Subject
 from thenar.errors import ImageError
 from thenar.gallery.results import Candidates, Clusters, StoredHand
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.media.capture import Capture, capture_of
 from thenar.media.failures import reading
 from thenar.media.hashes import BLOCK_BYTES, Hasher

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from thenar.calibration.compare import OPPOSITE_IS_WEAK, Subject, as_calibrated
 from thenar.gallery.results import Candidates, Cluster, Clusters, StoredHand
+from thenar.matching.blocks import Hands
 from thenar.matching.explain import explain
-from thenar.matching.scoring import FalseMatchRate, Hands
+from thenar.matching.scoring import FalseMatchRate
 from thenar.report import words
 from thenar.report.illustrate import Illustration, Sizes, add_comparison, illustrate
 from thenar.report.links import joining_links

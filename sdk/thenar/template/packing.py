@@ -148,7 +148,7 @@ def _stored(maps: tuple[Maps, Maps], opposite: Floats | None, fine: FineMaps | N
     shown = [as_batch(part.shown) for part in maps]
     features = [as_batch(part.features * part.shown[..., None]) for part in maps]
     descriptor = fine_bytes = b""
-    if opposite is not None:
+    if opposite is not None and opposite.size:
         descriptor = as_bytes(quantising.to_nibbles(as_batch(opposite.ravel()), np))
     if fine is not None:
         fine_maps = as_batch(fine.palm), as_batch(fine.digits)

@@ -8,9 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from thenar.geometry.regions import Array
 from thenar.template.encoding import STEPS_PER_DEVIATION, ZERO_STEP
-
-Array = Any
 
 _VALUES_PAIRED_AT_ONCE = 32
 

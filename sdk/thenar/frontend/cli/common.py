@@ -13,7 +13,7 @@ from thenar.backends.choice import PRECISIONS
 from thenar.calibration.compare import METHODS
 from thenar.frontend.casework import report_name
 from thenar.frontend.inputs import Hints
-from thenar.matching.scoring import Hands
+from thenar.matching.blocks import Hands
 from thenar.model.bundle import Precision
 from thenar.support.files import whole_new_file
 from thenar.support.text import printable

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from thenar.calibration.compare import AnyMethod
 from thenar.geometry.regions import KEYPOINTS, Side, Surface
-from thenar.matching.scoring import Hands, Method
+from thenar.matching.blocks import Hands, Method
 
 MAX_REFERENCES = 64
 MAX_PAGE = 1000

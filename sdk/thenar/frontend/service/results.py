@@ -7,7 +7,8 @@ from msgspec import UNSET, Struct, UnsetType
 from thenar.frontend.service.jobs import JobState
 from thenar.frontend.service.params import Box, Point
 from thenar.geometry.regions import Side, Surface
-from thenar.matching.scoring import FalseMatchRate, Hands, LikelihoodRatio
+from thenar.matching.blocks import Hands
+from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio
 
 
 class ErrorObject(Struct):
