@@ -62,26 +62,15 @@ def make_templates(
 def _stored_maps(outputs: Tensors, bundle: Bundle) -> list[StoredMaps]:
     shapes: Any = tuple(bundle.shape("embedder", f"{part}_features") for part in ("palm", "digit"))
     nothing = outputs["shown"][:, :0]
-    by_hand = zip(
+    traits = encode_traits(outputs.get("traits", nothing)).reshape(len(nothing), -1)
+    sections = (
         outputs["baselines"].astype("<f4"),
         np.packbits(outputs["shown"], axis=1),
         outputs["coarse_steps"],
         outputs.get("descriptor_steps", nothing),
-        outputs.get("fine_steps", nothing),
-        encode_traits(outputs.get("traits", nothing)),
-        strict=True,
+        np.hstack([outputs.get("fine_steps", nothing), traits.view(np.uint8)]),
     )
-    return [
-        StoredMaps(
-            shapes,
-            baselines.tobytes(),
-            shown.tobytes(),
-            coarse.tobytes(),
-            descriptor.tobytes(),
-            fine.tobytes() + traits.tobytes(),
-        )
-        for baselines, shown, coarse, descriptor, fine, traits in by_hand
-    ]
+    return [StoredMaps(shapes, *map(memoryview, hand)) for hand in zip(*sections, strict=True)]
 
 
 def _with_origin_of(photo: Picture, template: Template) -> Template:

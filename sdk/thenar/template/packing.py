@@ -13,16 +13,18 @@ from thenar.template.detail import FineMaps
 from thenar.template.encoding import MAGIC, Extension, Kind, Shape, Trailer
 from thenar.template.value import Maps, Template, fields_of, has_detail, shown_cells
 
+_Bytes = bytes | memoryview
+
 
 class StoredMaps(NamedTuple):
     """One hand's maps, as the bytes of a template's sections."""
 
     shapes: tuple[Shape, Shape]
-    baselines: bytes
-    shown: bytes
-    features: bytes
-    opposite: bytes
-    detail: bytes
+    baselines: _Bytes
+    shown: _Bytes
+    features: _Bytes
+    opposite: _Bytes
+    detail: _Bytes
 
 
 def pack(
