@@ -18,7 +18,7 @@ from thenar_export.data.dataset import Dataset
 from thenar_export.generator import Generator
 from thenar_export.networks.detail import Detail, Texture
 from thenar_export.networks.model import Model
-from thenar_export.training.strangers import ScoredPairs, DescribedViews, scored_pairs, views_of
+from thenar_export.training.strangers import DescribedViews, ScoredPairs, scored_pairs, views_of
 
 # Orders of the views. Those by texture pair photos that are alike, as one camera's are.
 _RANDOM_ORDERS = 2
