@@ -1,7 +1,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 set(cases ${CMAKE_CURRENT_BINARY_DIR}/cases)
 
-add_test(NAME write_cases COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cases.py ${cases})
+add_test(NAME write_cases COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_cases.py ${cases})
 set_tests_properties(write_cases PROPERTIES
   FIXTURES_SETUP cases ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/sdk)
 

@@ -1,4 +1,4 @@
-// Runs the cases that cases.py wrote: on the GPU if THENAR_ON_GPU is defined, else on the CPU.
+// Runs the cases that write_cases.py wrote: on the GPU if THENAR_ON_GPU is defined, else on the CPU.
 #pragma once
 
 #include <cmath>
