@@ -53,7 +53,7 @@ def test_grouping_and_filters(small, template):
 
 
 def test_the_shortlist_keeps_the_right_hand(gallery, monkeypatch):
-    monkeypatch.setattr("thenar.gallery.searching.FINELY_COMPARED", 600)
+    monkeypatch.setattr("thenar.gallery.searching.CLOSELY_COMPARED", 600)
     gallery.add_many((made_up(n, hidden={0} if n == 8 else ()), str(n), None) for n in range(2000))
     for seed, options in ((7, {"slide": 1}), (8, {}), (1999, {"hidden": {0}})):
         assert gallery.search(made_up(seed, **options), k=1)[0].person == str(seed)

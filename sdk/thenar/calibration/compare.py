@@ -26,7 +26,7 @@ METHODS = (*get_args(Method), *MATCHERS)
 OPPOSITE_IS_WEAK = "Opposite hands are only weak, supporting evidence, on a scale of their own."
 _OUTSIDE = "No likelihood ratio: these photos show less, or are poorer, than the calibration's."
 _EARLIER_TEMPLATE = "One template is from an earlier model, so only coarse creases were compared."
-_EARLIER_CALIBRATION = (
+EARLIER_CALIBRATION = (
     "The calibration is from an earlier model, so only coarse creases were compared: "
     "calibrate again for far fewer errors."
 )
@@ -84,7 +84,7 @@ def compare(
             notes.append(_ONE_SIDE.format(first.side))
     if method == "elastic":
         if first is not a.template and second is not b.template:
-            notes.append(_EARLIER_CALIBRATION)
+            notes.append(EARLIER_CALIBRATION)
         elif has_detail(a.template) != has_detail(b.template):
             notes.append(_EARLIER_TEMPLATE)
         scores = np.array([[result.score]], np.float32)

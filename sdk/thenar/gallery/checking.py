@@ -25,7 +25,7 @@ from thenar.support.progress import Progress
 from thenar.template.value import Template
 
 # The baseline is left out: another processor may round it the other way.
-_EXACT_FIELDS = ("blocks", "opposite", "shown", "framing", "present")
+_EXACT_FIELDS = ("blocks", "opposite", "shown", "framing", "layout")
 _TEXTS_PER_TRANSACTION = 20_000
 _TEXT_NAMES = {"people": "name", "paths": "path", "contents": "hash", "notes": "note"}
 _LOST_HANDS = "some of its hands were lost to damage in the gallery"

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 # Each hand is scored against this many, or against more while the pairs stay within the budget.
 NEIGHBOURS = 32
 PAIR_BUDGET = 40_000
-_FINELY_COMPARED = 3000
+_CLOSELY_COMPARED = 3000
 _JOBS_AT_ONCE = 256
 
 
@@ -97,8 +97,8 @@ class Linker:
         template = self.templates([record_id]).get(record_id)
         if template is None:
             return self._ids[:0]
-        finely = _FINELY_COMPARED + len(left_out)
-        ranked = Shortlister(template, "same", 1).ranked(self._scope.codes, self._ids, finely)
+        closely = _CLOSELY_COMPARED + len(left_out)
+        ranked = Shortlister(template, "same", 1).ranked(self._scope.codes, self._ids, closely)
         return ranked[~np.isin(ranked, left_out)][:count].copy()
 
 

@@ -40,7 +40,7 @@ def merged(
     result.references = query.references
     result.warnings = (
         *warnings,
-        *(warning for part in lists for warning in part.warnings),
+        *dict.fromkeys(warning for part in lists for warning in part.warnings),
         *(f"{refusal[0].upper()}{refusal[1:].rstrip('.')}." for refusal in refusals),
     )
     return result

@@ -5,16 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from thenar.gallery import listing, segments, templates
 from thenar.gallery.codes import Codes, Ids
 from thenar.gallery.listing import Filter
 from thenar.gallery.segments import LoadedCodes
 from thenar.template.value import Template
-
-# In a code's last two bytes, read as one number: its framing, and above that, that it is present.
-_PRESENT = 256
 
 
 @dataclass
@@ -34,12 +29,8 @@ class Scope:
     def of(
         cls, db: sqlite3.Connection, gallery: Path, loaded: LoadedCodes, only: Filter
     ) -> "Scope":
-        codes, passing = loaded.current(db), only.ids(db)
-        tags = codes.view("<u2").reshape(len(codes), codes.itemsize // 2)[:, -1]
-        chosen = np.arange(len(codes)) if passing is None else np.array(passing, np.intp)
-        tags = np.ascontiguousarray(tags) if passing is None else tags[chosen]
-        present = np.flatnonzero(np.bincount(tags)[_PRESENT:]).tolist()
-        ids = {framing: chosen[tags == _PRESENT + framing] for framing in present}
+        codes = loaded.current(db)
+        ids = loaded.by_framing(only.ids(db))
         warnings, damaged = [], set[int]()
         if loaded.damaged:
             warnings.append(
@@ -47,9 +38,7 @@ class Scope:
                 "search. Run `thenar check --repair`."
             )
             for number in loaded.damaged:
-                damaged.update(
-                    n for n in segments.record_ids(db, number) if not codes["present"][n]
-                )
+                damaged.update(n for n in segments.record_ids(db, number) if not codes["layout"][n])
         return cls(gallery, codes, ids, warnings, damaged)
 
     def templates(self, db: sqlite3.Connection, ids: Iterable[int]) -> dict[int, Template]:

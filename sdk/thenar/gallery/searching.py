@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thenar.calibration.compare import as_calibrated
+from thenar.calibration.compare import EARLIER_CALIBRATION, as_calibrated
 from thenar.calibration.scales import Calibration
 from thenar.errors import NotComparableError
 from thenar.gallery import listing, records
@@ -22,13 +22,13 @@ from thenar.gallery.scope import Scope
 from thenar.gallery.segments import LoadedCodes
 from thenar.geometry.regions import Floats
 from thenar.matching.blocks import Hands
-from thenar.matching.scoring import FalseMatchRate, framing, score_matrix
+from thenar.matching.scoring import framing, score_matrix
 from thenar.support.cpus import cpu_allowance
-from thenar.template.value import Template
+from thenar.template.value import Template, has_detail
 
 # How many hands are scored exactly, and how many codes are compared block by block to find them.
 SHORTLIST = 320
-FINELY_COMPARED = 24_000
+CLOSELY_COMPARED = 24_000
 _SHORTLISTED_PER_CANDIDATE = 4
 _MOST_SPARE = 3000
 # Hands that will share a row count towards the shortlist's length only up to this many.
@@ -51,6 +51,10 @@ class Query:
     only: Filter
     calibration: Calibration | None
 
+    def as_calibrated(self, index: int) -> Template:
+        """This reference, as it is compared."""
+        return as_calibrated(self.references[index], self.hands, self.calibration)
+
 
 class _Hit(NamedTuple):
     fused_score: float
@@ -58,7 +62,6 @@ class _Hit(NamedTuple):
     template: Template
     scores: tuple[float | None, ...]
     reference: int
-    rate: FalseMatchRate | None
 
 
 def search(database: Database, loaded: LoadedCodes, query: Query) -> Candidates:
@@ -87,8 +90,9 @@ def search(database: Database, loaded: LoadedCodes, query: Query) -> Candidates:
     with database.reading() as db:
         if not hits:
             raise _nothing_compared(db, scope, query)
-        result += _rows(db, scope, query, hits)
-        result.warnings = (*scope.all_warnings(db), *_other_framings(scope, query))
+        rows, warnings = _rows(db, scope, query, hits), scope.all_warnings(db)
+    result += _with_rates(rows, query)
+    result.warnings = (*warnings, *_other_framings(scope, query), *_coarse(scope, query, hits))
     return result
 
 
@@ -113,9 +117,7 @@ def _hits(
     database: Database, scope: Scope, query: Query, indices: list[int], ids: Ids
 ) -> tuple[list[_Hit], int]:
     """For the references of one framing: the scored hands, and how many proved incomparable."""
-    references = [
-        as_calibrated(query.references[index], query.hands, query.calibration) for index in indices
-    ]
+    references = [query.as_calibrated(index) for index in indices]
     shortlists = [_shortlist(database, scope, query, reference, ids) for reference in references]
     wanted = shortlists[0]
     if any(shortlist != wanted for shortlist in shortlists):
@@ -127,18 +129,20 @@ def _hits(
     if not record_ids:
         return [], incomparable
     templates = [stored[record_id] for record_id in record_ids]
-    fused = fuse(references, templates, scores, query.hands, query.calibration)
-    ranking = scores[0] if len(query.references) == 1 else fused.scores
+    if len(query.references) == 1:
+        ranking, nearest = scores[0].tolist(), [0] * len(templates)
+    else:
+        fused = fuse(references, templates, scores, query.hands, query.calibration)
+        ranking, nearest = fused.scores.tolist(), fused.nearest.tolist()
     every_score = np.full((len(record_ids), len(query.references)), np.nan)
     every_score[:, indices] = scores.T
     hits = [
         _Hit(
-            float(ranking[n]),
+            ranking[n],
             record_ids[n],
             templates[n],
             tuple(None if math.isnan(score) else score for score in every_score[n].tolist()),
-            indices[fused.nearest[n]],
-            fused.rates[n] if fused.rates else None,
+            indices[nearest[n]],
         )
         for n in range(len(record_ids))
     ]
@@ -186,7 +190,7 @@ def _shortlist(
     from thenar.gallery.shortlist import Shortlister  # faiss is slow to import.
 
     shortlister = Shortlister(reference, query.hands, cpu_allowance())
-    ranked = shortlister.ranked(scope.codes, ids, max(FINELY_COMPARED, 4 * length))
+    ranked = shortlister.ranked(scope.codes, ids, max(CLOSELY_COMPARED, 4 * length))
     with database.reading() as db:
         spread = _spread(db, ranked[: length + _MOST_LOOKED_UP].tolist(), length, query.by_person)
     return {*ranked[:length].tolist(), *spread}
@@ -223,7 +227,6 @@ def _rows(db: sqlite3.Connection, scope: Scope, query: Query, hits: list[_Hit]) 
             reference=hit.reference,
             scores=hit.scores,
             fused_score=hit.fused_score,
-            false_match_rate=hit.rate,
         )
         if not is_full or row_of(candidate, query) in rows:
             fold(rows, candidate, query)
@@ -239,6 +242,33 @@ def fold(rows: dict[Hashable, Candidate], candidate: Candidate, query: Query) ->
     same_video = first.timestamp is not None and first.sha256 == candidate.sha256
     if first is not candidate and same_video and first.gallery == candidate.gallery:
         rows[key] = replace(first, other_frames=first.other_frames + 1)
+
+
+def _with_rates(rows: list[Candidate], query: Query) -> list[Candidate]:
+    """Rates are slow to work out, and only the hands that have a row need one."""
+    rated = list(rows)
+    for kind, indices in _by_framing(query.references).items():
+        if numbers := [n for n, row in enumerate(rows) if framing(row.template) == kind]:
+            scores = np.array([rows[n].scores for n in numbers], np.float32).T[indices]
+            references = [query.as_calibrated(index) for index in indices]
+            stored = [rows[n].template for n in numbers]
+            rates = fuse(references, stored, scores, query.hands, query.calibration).rates
+            for n, rate in zip(numbers, rates or (), strict=False):
+                rated[n] = replace(rows[n], false_match_rate=rate)
+    return rated
+
+
+def _coarse(scope: Scope, query: Query, hits: list[_Hit]) -> list[str]:
+    """Says so if fine creases were left out, since far more true pairs are then missed."""
+    fine = [n for n, reference in enumerate(query.references) if has_detail(reference)]
+    if not all(has_detail(query.as_calibrated(index)) for index in fine):
+        return [EARLIER_CALIBRATION]
+    if fine and not all(has_detail(hit.template) for hit in hits):
+        return [
+            f"Some hands in {scope.gallery} are from an earlier model, so only their coarse "
+            "creases were compared. `thenar upgrade` embeds those that still have their files."
+        ]
+    return []
 
 
 def _other_framings(scope: Scope, query: Query) -> list[str]:

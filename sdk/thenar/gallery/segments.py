@@ -8,12 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from thenar.gallery import templates
-from thenar.gallery.codes import CODE, Codes, encode
+from thenar.gallery.codes import CODE, Codes, Ids, encode
 from thenar.gallery.schema import is_damage
 from thenar.template.value import Template
 
 CODES_PER_SEGMENT = 128
 _SEGMENT_BYTES = CODES_PER_SEGMENT * CODE.itemsize
+_ABSENT = -1
 
 
 def count(db: sqlite3.Connection) -> int:
@@ -90,6 +91,8 @@ class LoadedCodes:
         self.damaged: list[int] = []
         self._codes = np.zeros(0, CODE)
         self._checksums: dict[int, int] = {}
+        self._framings = np.zeros(0, np.int8)
+        self._ids: dict[int, Ids] | None = None
 
     def current(self, db: sqlite3.Connection) -> Codes:
         """Reads only the segments that have changed since the last call."""
@@ -99,6 +102,11 @@ class LoadedCodes:
             # Pages of zeros cost nothing until they are written.
             self._codes, old = np.zeros(2 * length, CODE), self._codes
             self._codes[: len(old)].view(np.uint8)[:] = old.view(np.uint8)
+        if length != len(self._framings):
+            self._framings, self._ids = np.resize(self._framings, length), None
+            # A gallery that was replaced by a shorter one may grow again.
+            self._checksums = {n: c for n, c in self._checksums.items() if n < segment_count}
+        framings = self._framings.reshape(-1, CODES_PER_SEGMENT)
         rows = self._codes.view(np.uint8).reshape(-1, _SEGMENT_BYTES)
         stored = dict(db.execute("SELECT segment, checksum FROM checksums"))
         self.damaged = []
@@ -107,12 +115,27 @@ class LoadedCodes:
                 continue
             self._checksums.pop(number, None)
             segment = read(db, number)
-            rows[number] = (derive(db, number) if segment is None else segment).view(np.uint8)
+            codes = derive(db, number) if segment is None else segment
+            rows[number], self._ids = codes.view(np.uint8), None
+            framings[number] = np.where(codes["layout"], codes["framing"].view(np.int8), _ABSENT)
             if segment is None:
                 self.damaged.append(number)
             else:
                 self._checksums[number] = stored[number]
         return self._codes[:length]
+
+    def by_framing(self, among: list[int] | None) -> dict[int, Ids]:
+        """The ids of these records, or of all, as `current` last found them."""
+        if among is not None:
+            return self._grouped(np.array(among, np.intp))
+        if self._ids is None:
+            self._ids = self._grouped(np.arange(len(self._framings)))
+        return self._ids
+
+    def _grouped(self, ids: Ids) -> dict[int, Ids]:
+        framings = self._framings[ids]
+        present = np.flatnonzero(np.bincount(framings[framings != _ABSENT])).tolist()
+        return {framing: ids[framings == framing] for framing in present}
 
 
 def _stored_bytes(db: sqlite3.Connection, number: int) -> bytes | None:
@@ -127,7 +150,7 @@ def _stored_bytes(db: sqlite3.Connection, number: int) -> bytes | None:
 
 def _seal(db: sqlite3.Connection, number: int, data: bytes) -> None:
     """A segment that lacks a record's code gets no checksum, so that every search says so."""
-    present = np.flatnonzero(np.frombuffer(data, CODE)["present"] == 1)
+    present = np.flatnonzero(np.frombuffer(data, CODE)["layout"])
     if (present + number * CODES_PER_SEGMENT).tolist() == record_ids(db, number):
         db.execute("REPLACE INTO checksums VALUES (?, ?)", (number, zlib.crc32(data)))
     else:

@@ -1,4 +1,4 @@
-"""Orders codes by their likeness to a probe: a quick pass over all, then a fine one over some."""
+"""Orders codes by their likeness to a probe, in passes that look ever closer at ever fewer."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,25 +7,45 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from thenar.gallery.codes import BASELINE_STEP, BLOCKS, PALM_BLOCKS, Codes, Ids, encode, shifted
+from thenar.gallery.codes import (
+    BASELINE_STEP,
+    BLOCK_BITS,
+    BLOCKS,
+    COARSE,
+    DIGIT_BLOCKS,
+    FINE,
+    LOWER_PALM,
+    UPPER_PALM,
+    Codes,
+    Ids,
+    Moved,
+    encode,
+    moved,
+)
 from thenar.geometry.regions import Floats
 from thenar.matching.blocks import Hands
 from thenar.template.value import Template
 
 # Gives the likeness of the codes with these ids.
 _Measure = Callable[[Codes, Ids], Floats]
+_Bytes = NDArray[np.uint8]
 
-_CODES_PER_JOB = 4096
-# The quick pass takes four blocks as one: the palm's upper half, or else the four fingers.
-_UPPER_PALM = slice(0, 4)
-_FINGERS = slice(PALM_BLOCKS, PALM_BLOCKS + 4)
+# Few enough for a job's distances to stay in a core's cache.
+_CODES_PER_QUICK_JOB, _CODES_PER_CLOSE_JOB = 8192, 1024
+# The quick passes take four blocks as one.
+_FINGERS = slice(DIGIT_BLOCKS.start, DIGIT_BLOCKS.start + 4)
 _QUICK_BYTES = 128
+# The first pass keeps this many times what the second does.
+_FIRST_PASS_EXCESS = 6
 # Of 255, for the upper palm to count as shown.
 _LEAST_SHOWN = 100
-# Hands with no palm are few, and the quick pass keeps this share of its quota for them.
+# Hands with no palm are few, and the quick passes keep this share of their quota for them.
 _LEAST_SHARE_OF_A_KIND = 1 / 12
-# The correlation that strangers' blocks reach at their best shift.
-_CHANCE = 0.19
+# The correlations that strangers' blocks reach at their best shift: one, and four as one.
+_CHANCE, _QUICK_FINE_CHANCE = 0.19, 0.1
+# What a shift costs, in bits for each squared cell.
+_COARSE_COST, _FINE_COST = 0.45, 0.07
+_FINE_WEIGHT = 1.5
 _BASELINE_WEIGHT = 0.5
 _OPPOSITE_WEIGHT = 0.5
 
@@ -40,81 +60,156 @@ class Shortlister:
     """
 
     def __init__(self, probe: Template, hands: Hands, threads: int) -> None:
-        self._code, self._hands, self._threads = encode([probe])[0], hands, threads
-        (palm_shifts, palm), (digit_shifts, digits) = shifted(probe)
-        self._blocks = [np.ascontiguousarray(block) for block in (*palm, *digits)]
-        self._palm = np.hstack([*palm[_UPPER_PALM, np.abs(palm_shifts).max(axis=1) <= 1]])
-        self._fingers = np.hstack([*digits[:4, np.abs(digit_shifts).sum(axis=1) <= 2]])
+        self._hands, self._threads = hands, threads
+        self._descriptor = encode([probe])["opposite"] if hands == "opposite" else None
+        palm, self._digits, self._fine = moved(probe)
+        self._upper, self._lower = palm.part(UPPER_PALM), palm.part(LOWER_PALM)
+        self._quick_palm = _as_one(self._upper, squared_reach=2)
+        self._quick_fingers = _as_one(self._digits.part(slice(4)), squared_reach=4)
+        self._quick_fine = _as_one(self._fine, squared_reach=5) if self._fine else None
 
-    def ranked(self, codes: Codes, ids: Ids, finely: int) -> Ids:
-        """About `finely` of these ids, the likeliest first."""
-        if len(ids) > finely:
-            ids = self._sifted(codes, ids, finely)
-        return ids[np.argsort(-self._each(self._finely, codes, ids), kind="stable")]
+    def ranked(self, codes: Codes, ids: Ids, closely: int) -> Ids:
+        """About `closely` of these ids, the likeliest first."""
+        if len(ids) > closely:
+            ids = self._sifted(codes, ids, closely)
+        likeness = self._each(self._closely, codes, ids, _CODES_PER_CLOSE_JOB)
+        return ids[np.argsort(-likeness, kind="stable")]
 
     def _sifted(self, codes: Codes, ids: Ids, count: int) -> Ids:
-        kinds: list[tuple[_Measure, Ids]]
         if self._hands == "opposite":
-            kinds = [(self._by_descriptor, ids)]
-        else:
-            has_palm = codes["shown"][:, 2][ids] >= _LEAST_SHOWN
-            has_palm &= self._code["shown"][_UPPER_PALM].mean() >= _LEAST_SHOWN
-            kinds = [(self._by_palm, ids[has_palm]), (self._by_fingers, ids[~has_palm])]
-        kept = []
-        for measure, some in kinds:
-            quota = round(count * max(len(some) / len(ids), _LEAST_SHARE_OF_A_KIND))
-            if quota < len(some):
-                some = some[np.argpartition(self._each(measure, codes, some), -quota)[-quota:]]
-            kept.append(some)
+            return self._best(self._by_descriptor, codes, ids, count)
+        if self._upper.shown.mean() < _LEAST_SHOWN:
+            return self._best(self._by_fingers, codes, ids, count)
+        likeness = self._each(self._by_shown_palm, codes, ids, _CODES_PER_QUICK_JOB)
+        hidden = ids[np.isneginf(likeness)]
+        share = len(hidden) / len(ids)
+        hidden_quota, quota = (
+            round(count * max(part, _LEAST_SHARE_OF_A_KIND)) for part in (share, 1 - share)
+        )
+        palms = _highest(ids, likeness, min(_FIRST_PASS_EXCESS * quota, len(ids) - len(hidden)))
+        kept = (
+            self._best(self._by_palm_and_fingers, codes, palms, quota),
+            self._best(self._by_fingers, codes, hidden, hidden_quota),
+        )
         return np.sort(np.concatenate(kept))
 
-    def _finely(self, codes: Codes, ids: Ids) -> Floats:
+    def _closely(self, codes: Codes, ids: Ids) -> Floats:
         """Like the true score: each block at its best shift, over what both photos show."""
-        blocks = codes["blocks"][ids]
-        likeness = np.zeros((len(ids), BLOCKS), np.float32)
-        for block in np.flatnonzero(self._code["shown"]):
-            likeness[:, block] = _likeness(blocks[:, block], self._blocks[block]) - _CHANCE
-        shared = np.minimum(codes["shown"][ids], self._code["shown"]) / np.float32(255)
-        spread = np.sqrt(BLOCKS * np.square(shared).sum(axis=1) + 1)
-        score = (likeness * shared).sum(axis=1) / spread
-        score -= _BASELINE_WEIGHT * BASELINE_STEP * codes["baseline"][ids]
+        some = codes.take(ids)
+        blocks, shown = some["blocks"].swapaxes(0, 1), some["shown"].T
+        likeness, weights = np.zeros((2, BLOCKS, len(ids)), np.float32)
+        every, fine, coarse = slice(None), some["layout"] == FINE, some["layout"] == COARSE
+        for ours, part, among, cost, weight in (
+            (self._upper, UPPER_PALM, every, _COARSE_COST, 1),
+            (self._lower, LOWER_PALM, coarse, _COARSE_COST, 1),
+            (self._fine, LOWER_PALM, fine, _FINE_COST, _FINE_WEIGHT),
+            (self._digits, DIGIT_BLOCKS, every, _COARSE_COST, 1),
+        ):
+            if ours and ours.shown.any() and (theirs := blocks[part, among]).size:
+                found = _block_likeness(theirs, ours, cost, together=part != DIGIT_BLOCKS)
+                likeness[part, among] = found - _CHANCE
+                shared = np.minimum(shown[part, among], ours.shown[:, None])
+                weights[part, among] = shared * np.float32(weight / 255)
+        spread = np.sqrt(BLOCKS * np.square(weights).sum(axis=0) + 1)
+        score = (likeness * weights).sum(axis=0) / spread
+        score -= _BASELINE_WEIGHT * BASELINE_STEP * some["baseline"]
         if self._hands == "opposite":
             score += _OPPOSITE_WEIGHT * self._by_descriptor(codes, ids)
         return score
 
-    def _by_palm(self, codes: Codes, ids: Ids) -> Floats:
-        return _likeness(_four_blocks(codes, ids, _UPPER_PALM), self._palm)
+    def _by_shown_palm(self, codes: Codes, ids: Ids) -> Floats:
+        likeness = _likeness(_four_blocks(codes, ids, UPPER_PALM), self._quick_palm)
+        likeness[codes["shown"][:, 2][ids] < _LEAST_SHOWN] = -np.inf
+        return likeness
+
+    def _by_palm_and_fingers(self, codes: Codes, ids: Ids) -> Floats:
+        likeness = _likeness(_four_blocks(codes, ids, UPPER_PALM), self._quick_palm)
+        likeness += self._by_fingers(codes, ids) * (self._digits.shown[:4].mean() / 255)
+        if self._quick_fine is not None:
+            fine = _likeness(_four_blocks(codes, ids, LOWER_PALM), self._quick_fine)
+            likeness += (fine - _QUICK_FINE_CHANCE) * (codes["layout"][ids] == FINE)
+        return likeness
 
     def _by_fingers(self, codes: Codes, ids: Ids) -> Floats:
-        return _likeness(_four_blocks(codes, ids, _FINGERS), self._fingers)
+        return _likeness(_four_blocks(codes, ids, _FINGERS), self._quick_fingers)
 
     def _by_descriptor(self, codes: Codes, ids: Ids) -> Floats:
-        return _likeness(codes["opposite"][ids], self._code["opposite"][None])
+        assert self._descriptor is not None
+        return _likeness(codes["opposite"][ids], self._descriptor)
 
-    def _each(self, measure: _Measure, codes: Codes, ids: Ids) -> Floats:
+    def _best(self, measure: _Measure, codes: Codes, ids: Ids, count: int) -> Ids:
+        if len(ids) <= count:
+            return ids
+        return _highest(ids, self._each(measure, codes, ids, _CODES_PER_QUICK_JOB), count)
+
+    def _each(self, measure: _Measure, codes: Codes, ids: Ids, per_job: int) -> Floats:
         def work(start: int) -> Floats:
             # This setting is the thread's own. OpenMP's threads would not survive a fork.
             faiss.omp_set_num_threads(1)
-            return measure(codes, ids[start : start + _CODES_PER_JOB])
+            return measure(codes, ids[start : start + per_job])
 
-        starts = range(0, len(ids), _CODES_PER_JOB)
         with ThreadPoolExecutor(self._threads, "thenar") as pool:
-            return np.concatenate(list(pool.map(work, starts)))
+            return np.concatenate(list(pool.map(work, range(0, len(ids), per_job))))
 
 
-def _likeness(codes: NDArray[np.uint8], versions: NDArray[np.uint8]) -> Floats:
+def _highest(ids: Ids, likeness: Floats, count: int) -> Ids:
+    """In their order. Of those that tie for the last place, all are kept."""
+    return ids[likeness >= np.partition(likeness, -count)[-count]] if count else ids[:0]
+
+
+def _as_one(blocks: Moved, squared_reach: int) -> _Bytes:
+    """(shifts, bytes), for the nearer shifts."""
+    return np.hstack([*blocks.bits[:, np.square(blocks.shifts).sum(axis=1) <= squared_reach]])
+
+
+def _block_likeness(theirs: _Bytes, ours: Moved, cost: float, *, together: bool) -> Floats:
+    """From (blocks, codes, bytes) to (blocks, codes): the correlation at the best shift.
+
+    Blocks that lie `together` in the palm move nearly alike, so half of each one's likeness is the
+    others' within a step of its shift. Strangers' blocks seldom agree on a shift.
+    """
+    distances = np.empty((*ours.bits.shape[:2], theirs.shape[1]), np.int16)
+    for block, versions in enumerate(ours.bits):
+        distances[block] = _distances(theirs[block], versions)
+    distances += (cost * np.square(ours.shifts).sum(axis=1, keepdims=True)).round().astype(np.int16)
+    bits = BLOCK_BITS
+    if together:
+        others, near = len(distances) - 1, _within_a_step(distances)
+        distances *= others
+        distances -= near
+        distances += near.sum(axis=0, dtype=np.int16)
+        bits *= 2 * others
+    return 1 - 2 * distances.min(axis=1).astype(np.float32) / bits
+
+
+def _within_a_step(distances: NDArray[np.int16]) -> NDArray[np.int16]:
+    """Of (blocks, a square of shifts, codes): for each shift, the least among those around it."""
+    blocks, shifts, codes = distances.shape
+    least = distances.reshape(blocks, round(shifts**0.5), -1, codes)
+    for _ in range(2):
+        source, least = least, least.copy(order="K")
+        np.minimum(source[:, 1:], source[:, :-1], out=least[:, 1:])
+        np.minimum(least[:, :-1], source[:, 1:], out=least[:, :-1])
+        least = least.swapaxes(1, 2)
+    return least.reshape(distances.shape)
+
+
+def _likeness(codes: _Bytes, versions: _Bytes) -> Floats:
     """Each of (codes, bytes)'s correlation with the nearest of a probe's (versions, bytes)."""
-    rows = np.ascontiguousarray(codes).reshape(len(codes), -1)
-    versions = np.ascontiguousarray(versions)
-    distances = np.empty((len(versions), len(rows)), np.int32)
-    # Twice as fast as faiss's search for the nearest.
-    ours, theirs, out = faiss.swig_ptr(versions), faiss.swig_ptr(rows), faiss.swig_ptr(distances)
-    faiss.hammings(ours, theirs, *distances.shape, rows.shape[1], out)  # type: ignore[attr-defined]
-    bits = 8 * rows.shape[1]
-    return 1 - 2 * distances.min(axis=0).astype(np.float32) / bits
+    bits = 8 * codes.shape[1]
+    return 1 - 2 * _distances(codes, versions).min(axis=0).astype(np.float32) / bits
 
 
-def _four_blocks(codes: Codes, ids: Ids, blocks: slice) -> NDArray[np.uint8]:
+def _distances(codes: _Bytes, versions: _Bytes) -> NDArray[np.int32]:
+    """(versions, codes). This is several times as fast as faiss's search for the nearest."""
+    codes, versions = np.ascontiguousarray(codes), np.ascontiguousarray(versions)
+    distances = np.empty((len(versions), len(codes)), np.int32)
+    ours, theirs, out = faiss.swig_ptr(versions), faiss.swig_ptr(codes), faiss.swig_ptr(distances)
+    faiss.hammings(ours, theirs, *distances.shape, codes.shape[1], out)  # type: ignore[attr-defined]
+    return distances
+
+
+def _four_blocks(codes: Codes, ids: Ids, blocks: slice) -> _Bytes:
     """Gathered as single items, which is three times as fast."""
     quarters = codes.view(f"V{_QUICK_BYTES}")
     return quarters.take(4 * ids + blocks.start // 4).view(np.uint8).reshape(-1, _QUICK_BYTES)
