@@ -15,22 +15,23 @@ import numpy as np
 
 import thenar
 from thenar.gallery.fusion import fuse
+from thenar.geometry.regions import Surface
 from thenar.support.labels import Label, read_labels
 
 _MOST_SETS_PER_HAND = 10
 _STATED = (0.01, 0.001)
 
 
-def embedded(labels: list[Label]) -> list[tuple[Label, thenar.Template]]:
-    """The photos that give one palm. The rest could be neither references nor found."""
+def embedded(labels: list[Label], surface: Surface = "palm") -> list[tuple[Label, thenar.Template]]:
+    """The photos that give one such hand. The rest could be neither references nor found."""
     outcomes = thenar.embed_many(label.path for label in labels)
-    palms = ([t for t in outcome.templates if t.surface == "palm"] for outcome in outcomes)
+    hands = ([t for t in outcome.templates if t.surface == surface] for outcome in outcomes)
     return [
-        (label, found[0]) for label, found in zip(labels, palms, strict=True) if len(found) == 1
+        (label, found[0]) for label, found in zip(labels, hands, strict=True) if len(found) == 1
     ]
 
 
-class Tally:
+class Misses:
     """Counts over many searches."""
 
     def __init__(self) -> None:
@@ -74,7 +75,7 @@ def measure(name: str, photos: list[tuple[Label, thenar.Template]]) -> None:
 
     alone = {n: search((n,)) for own in hands.values() if len(own) > 2 for n in own}
     for count in (2, 3):
-        single, several, rng = Tally(), Tally(), random.Random(0)
+        single, several, rng = Misses(), Misses(), random.Random(0)
         for (person, _), own in hands.items():
             strangers = [n for n, (label, _) in enumerate(photos) if label.person != person]
             sets = list(itertools.combinations(own, count)) if len(own) > count else []

@@ -2,12 +2,16 @@
 
 Distractors are pieced together from the templates of train/: one hand's palm, slid by up to five
 cells, with a digit from each of five others. So they are less varied than as many real hands.
+
+A probe counts if its own hand comes first, or if it would have: no hand that a far longer shortlist
+holds scores higher. Exhaustive scoring would rank no more of the lost ones first.
 """
 
+import argparse
 import itertools
+import math
 import multiprocessing
 import statistics
-import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -18,22 +22,30 @@ import numpy as np
 
 import thenar
 from meter import milliseconds, peak_megabytes
-from protocol import embedded
-from thenar.matching.scoring import part_scores
+from references import embedded
+from thenar.geometry.regions import Surface
+from thenar.matching.blocks import Hands
+from thenar.support.labels import read_labels
 from thenar.template.detail import FineMaps
 from thenar.template.packing import pack, without
 from thenar.template.value import Maps, unpack, unpack_detail, unpack_opposite
 
 SIZES = (10, 10_000, 100_000, 1_000_000)
-_DISTRACTORS = 20_000
+_TRIALS = ("rough:hand", "rough:digits", "snapshots:hand", "studio:opposite", "dorsal-rough:hand")
+_FOLDERS = {"palm": ("studio", "wild"), "back": ("backs", "backs-more")}
+_OTHER_SIDE = {"left": "right", "right": "left"}
+# A search for this many candidates scores 4,000 hands exactly.
+_DEEPER = 1000
 
 
 @cache
-def training_templates(train: Path, count: int | None = None) -> list[thenar.Template]:
-    """The palms of all the training photos, or of `count` spread among them."""
-    paths = sorted((*train.glob("studio/*.jpg"), *train.glob("wild/*.jpg")))
+def training_templates(
+    train: Path, count: int | None = None, surface: Surface = "palm"
+) -> list[thenar.Template]:
+    """The palms or backs of all the training photos, or of `count` spread among them."""
+    paths = sorted(path for name in _FOLDERS[surface] for path in train.glob(f"{name}/*.jpg"))
     outcomes = thenar.embed_many(paths[:: len(paths) // (count or len(paths))])
-    return [t for outcome in outcomes for t in outcome.templates if t.surface == "palm"]
+    return [t for outcome in outcomes for t in outcome.templates if t.surface == surface]
 
 
 def distractors(sources: list[thenar.Template], count: int) -> Iterator[thenar.Template]:
@@ -62,28 +74,39 @@ def fill(path: Path, templates: Iterator[thenar.Template]) -> None:
             gallery.add_many(batch)
 
 
-def recall(data: Path) -> None:
-    study = embedded(data / "eval" / "rough", thenar.Recognizer())
-    trial = study.trial()
-    rows = [row for row, n in enumerate(trial.probes) if study.templates[n]]
-    whole, known = (
-        [t for n in side if (t := study.templates[n])] for side in (trial.probes, trial.gallery)
-    )
-    genuine = trial.genuine[rows][:, [study.templates[n] is not None for n in trial.gallery]]
-    others = [*distractors(training_templates(data / "train"), _DISTRACTORS)]
-    exhaustive = part_scores(whole, known + others)
-    for name, probes in (("hand", whole), ("digits", [without(t, ["palm"]) for t in whole])):
-        scores = np.nan_to_num(exhaustive[name], nan=-1)
-        for count in (0, _DISTRACTORS):
-            first = scores[:, : len(known) + count].argmax(axis=1)
-            right = [n for n, at in enumerate(first) if at < len(known) and genuine[n, at]]
-            with tempfile.TemporaryDirectory() as scratch:
-                fill(path := Path(scratch, "recall.db"), iter(known + others[:count]))
-                with thenar.Gallery(path) as gallery:
-                    kept = sum(
-                        gallery.search(probes[n], 1)[0].template == known[first[n]] for n in right
-                    )
-            print(f"{name}, {count:,} distractors: {kept} of {len(right)} stay first", flush=True)
+def recall(gallery: thenar.Gallery, folder: Path, part: str, every: int) -> str:
+    """Adds one photo of each of a set's hands, searches with the others, and erases them again."""
+    hands: Hands = "opposite" if part == "opposite" else "same"
+    known, probes = {}, []
+    for label, template in embedded(read_labels(folder), surface_of(folder.name)):
+        if label.role == "probe" or (label.person, label.side) in known:
+            probes.append((label, without(template, ["palm"]) if part == "digits" else template))
+        else:
+            known[label.person, label.side] = template
+    kept = lost = 0
+    gallery.add_many((template, None, folder) for template in known.values())
+    try:
+        for label, probe in probes[::every]:
+            side = _OTHER_SIDE[label.side] if hands == "opposite" else label.side
+            own = known.get((label.person, side))
+            score = thenar.score_matrix([probe], [own], hands=hands).item() if own else math.nan
+            if math.isnan(score):
+                continue
+            # The probe's own hand would come first in a search for the other one.
+            options = {"hands": hands, "side": own.side if hands == "opposite" else None}
+            first = gallery.search(probe, 1, **options)[0]
+            if first.template == own:
+                kept += 1
+            elif score > first.score:
+                deeper = gallery.search(probe, _DEEPER, **options)[0]
+                lost += deeper.template == own or score > deeper.score
+    finally:
+        gallery.erase(source=folder)
+    return f"{folder.name}, {part}: {kept} of {kept + lost} stay first"
+
+
+def surface_of(set_name: str) -> Surface:
+    return "back" if set_name.startswith("dorsal") else "palm"
 
 
 def timed(path: Path, probes: list[thenar.Template]) -> str:
@@ -122,5 +145,26 @@ def search(data: Path, scratch: Path) -> None:
             print(other.submit(timed, path, probes).result(), flush=True)
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("trials", nargs="*", default=_TRIALS, help="each is SET:PART")
+    parser.add_argument("--distractors", type=int, default=20_000)
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth probe")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the distractors' galleries")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, part in (trial.split(":") for trial in options.trials):
+            surface, count = surface_of(name), options.distractors
+            path = Path(options.keep or scratch, f"{count} {surface}s.db")
+            if not path.exists():
+                sources = training_templates(options.data / "train", surface=surface)
+                fill(path, distractors(sources, count))
+            with thenar.Gallery(path) as gallery:
+                print(
+                    recall(gallery, options.data / "eval" / name, part, options.every), flush=True
+                )
+
+
 if __name__ == "__main__":
-    recall(Path(sys.argv[1]))
+    main()

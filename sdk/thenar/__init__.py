@@ -47,7 +47,8 @@ if TYPE_CHECKING:
         StoredHand,
     )
     from thenar.gallery.store import Gallery
-    from thenar.indexing.running import Totals, index
+    from thenar.indexing.running import index
+    from thenar.indexing.tally import Totals
     from thenar.indexing.upgrading import KeptHand, UpgradeReport, upgrade
     from thenar.matching.scoring import FalseMatchRate, LikelihoodRatio, Match
     from thenar.pipeline.results import Outcome, UnusableHand
@@ -136,7 +137,7 @@ _HOMES = {
     "Recognizer": "recognizer",
     "StoredHand": "gallery.results",
     "Template": "template.value",
-    "Totals": "indexing.running",
+    "Totals": "indexing.tally",
     "Track": "pipeline.track",
     "UnusableHand": "pipeline.results",
     "UpgradeReport": "indexing.upgrading",

@@ -3,6 +3,7 @@ import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ import thenar
 from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER, is_private, made_up
 from thenar.gallery.codes import CODE, encode
 from thenar.gallery.locks import file_lock
+from thenar.template.detail import FineMaps
+from thenar.template.packing import pack, without_detail
+from thenar.template.value import Maps, unpack, unpack_detail
 
 
 @pytest.fixture
@@ -58,6 +62,35 @@ def test_the_shortlist_keeps_the_right_hand(gallery, monkeypatch):
     for seed, options in ((7, {"slide": 1}), (8, {}), (1999, {"hidden": {0}})):
         assert gallery.search(made_up(seed, **options), k=1)[0].person == str(seed)
     assert CODE.itemsize == 512
+
+
+def test_fine_lines_alone_bring_a_hand_into_the_shortlist(gallery, monkeypatch, template):
+    def with_coarse_noise(seed, hand):
+        maps = tuple(Maps(*(array[0] for array in part)) for part in unpack([made_up(seed)]))
+        fine = FineMaps(*(array[0] for array in unpack_detail([hand])))
+        facts = ("kind", "side", "box", "blur", "keypoints", "source_sha256")
+        return pack(maps, fine=fine, model_id="00" * 16, **{n: getattr(hand, n) for n in facts})
+
+    monkeypatch.setattr("thenar.gallery.searching.SHORTLIST", 4)
+    stranger = thenar.embed(STRANGER)
+    gallery.add_many((with_coarse_noise(n, stranger), None, None) for n in range(100))
+    gallery.add_many((made_up(n), None, None) for n in range(100, 200))
+    gallery.add(with_coarse_noise(200, thenar.embed(SAME_HAND)), "ann")
+    assert gallery.search(with_coarse_noise(201, template), k=1)[0].person == "ann"
+
+
+def test_a_search_says_when_it_compared_only_coarse_creases(gallery, template):
+    gallery.add(SAME_HAND)
+    assert gallery.search(template).warnings == ()
+    earlier = thenar.Calibration.load(Path(__file__).parents[1] / "stored" / "calibration1.json")
+    found, matched = (
+        gallery.search(template, calibration=earlier),
+        thenar.match(template, SAME_HAND, calibration=earlier),
+    )
+    assert found[0].score == pytest.approx(matched.score, abs=1e-4)
+    assert found.warnings == matched.notes
+    gallery.add(without_detail(thenar.embed(STRANGER)))
+    assert "thenar upgrade" in gallery.search(template).warnings[0]
 
 
 def test_one_persons_many_photos_do_not_crowd_out_the_rest(gallery):

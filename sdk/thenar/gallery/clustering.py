@@ -29,7 +29,7 @@ _WITNESSES = 3
 
 
 @dataclass
-class _Group:
+class _Joined:
     members: list[int]
     links: list[Pair] = field(default_factory=list)
 
@@ -62,8 +62,8 @@ def cluster(
     return result
 
 
-def _groups(linker: Linker, needed: float) -> list[_Group]:
-    group_of: dict[int, _Group] = {}
+def _groups(linker: Linker, needed: float) -> list[_Joined]:
+    group_of: dict[int, _Joined] = {}
     # No group reaches beyond its component of the graph, so the components are joined side by side.
     components = _components(linker.likely_pairs(needed))
     for joined in on_every_core(partial(_joined, linker), components, "groups checked"):
@@ -86,13 +86,13 @@ def _components(links: list[Pair]) -> list[list[Pair]]:
 
 
 def _joined(
-    linker: Linker, links: list[Pair], group_of: dict[int, _Group] | None = None
-) -> dict[int, _Group]:
+    linker: Linker, links: list[Pair], group_of: dict[int, _Joined] | None = None
+) -> dict[int, _Joined]:
     """Takes the links strongest first, and joins two groups if their other hands agree."""
     group_of = group_of or {}
     refused = set()
     for link in sorted(links, key=lambda pair: (-pair.strength, pair.a, pair.b)):
-        first, second = (group_of.setdefault(n, _Group([n])) for n in (link.a, link.b))
+        first, second = (group_of.setdefault(n, _Joined([n])) for n in (link.a, link.b))
         if len(first.members) < len(second.members):
             first, second = second, first
         # They are asked again once either has doubled.
@@ -108,7 +108,7 @@ def _joined(
     return group_of
 
 
-def _others_agree(linker: Linker, first: _Group, second: _Group, link: Pair) -> bool:
+def _others_agree(linker: Linker, first: _Joined, second: _Joined, link: Pair) -> bool:
     """One odd photo may be like two people's, but then their other photos are not alike."""
     if len(first.members) == len(second.members) == 1:
         return True
@@ -117,17 +117,17 @@ def _others_agree(linker: Linker, first: _Group, second: _Group, link: Pair) -> 
     return bool(strengths) and statistics.median_low(strengths) >= _SUPPORT_STRENGTH
 
 
-def _witnesses(group: _Group, link: Pair) -> list[int]:
+def _witnesses(group: _Joined, link: Pair) -> list[int]:
     """A few of its hands, from early to late, and not the linked one unless it is alone."""
     others = [n for n in group.members if n not in (link.a, link.b)] or group.members
     return others[:: math.ceil(len(others) / _WITNESSES)]
 
 
-def _distinct(group_of: dict[int, _Group]) -> list[_Group]:
+def _distinct(group_of: dict[int, _Joined]) -> list[_Joined]:
     return [group for first, group in group_of.items() if group.links and group.members[0] == first]
 
 
-def _described(db: sqlite3.Connection, scope: Scope, group: _Group) -> Cluster | None:
+def _described(db: sqlite3.Connection, scope: Scope, group: _Joined) -> Cluster | None:
     """None if it fell apart because its records were erased meanwhile."""
     stored = scope.templates(db, group.members)
     found = (listing.stored_hand(db, scope.gallery, n, template) for n, template in stored.items())

@@ -30,18 +30,22 @@ class StoredHand:
 
     @property
     def box(self) -> Box:
+        """(x, y, width, height) in the upright photo's pixels."""
         return self.template.box
 
     @property
     def timestamp(self) -> float | None:
+        """Seconds from the start of its video, or None for a photo."""
         return self.template.timestamp
 
     @property
     def side(self) -> Side | None:
+        """None only for a cropped palm whose side was not given."""
         return self.template.side
 
     @property
     def surface(self) -> Surface:
+        """Whether the photo shows the hand's "palm" or its "back"."""
         return self.template.surface
 
 

@@ -228,6 +228,10 @@ class Gallery:
 
         The same hands go too wherever they are under no name. Another person's records stay.
 
+        Args:
+            person: Whose hands to erase.
+            source: In place of a person: a file, folder or container, under any spelling.
+
         Returns:
             How many records were removed.
         """
@@ -254,6 +258,9 @@ class Gallery:
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copies the gallery to a new private file. Searches go on, and writers wait for it.
+
+        Args:
+            path: The copy's file, which must not exist yet.
 
         Raises:
             GalleryError: The name is taken, or the copy cannot be written.

@@ -16,12 +16,12 @@ import msgspec
 from thenar.errors import BackendError
 from thenar.gallery.ledger import Entry
 from thenar.indexing import outcomes
-from thenar.indexing.messages import Job, Read, to_line
+from thenar.indexing.messages import FileJob, Read, to_line
 from thenar.indexing.unpacker import Reply, Request, member_entry
 from thenar.support.children import Child
 
 # Takes the files that need reading, and gives them back read, in order and in batches.
-ReadJobs = Callable[[Iterator[Job]], Generator[list[Read], None, None]]
+ReadJobs = Callable[[Iterator[FileJob]], Generator[list[Read], None, None]]
 
 _MODULE = "thenar.indexing.unpacker"
 
@@ -48,7 +48,7 @@ def read_with_members(
 ) -> Generator[list[Read], None, None]:
     """A container comes twice: as yet to be unpacked, and with its outcome after its members."""
     containers = []
-    with closing(read_jobs(map(Job, files))) as batches:
+    with closing(read_jobs(map(FileJob, files))) as batches:
         for reads in batches:
             containers += [r.file for r in reads if r.file.detail == outcomes.NOT_YET_UNPACKED]
             yield reads
@@ -57,7 +57,7 @@ def read_with_members(
 
     copies: deque[str | None] = deque()
 
-    def jobs() -> Iterator[Job]:
+    def jobs() -> Iterator[FileJob]:
         for container in containers:
             for job in unpacker.jobs_in(container):
                 copies.append(job.copy)
@@ -114,7 +114,7 @@ class _Unpacker:
         self._unpacking = unpacking
         self._child: Child | None = None
 
-    def jobs_in(self, container: Entry) -> Iterator[Job]:
+    def jobs_in(self, container: Entry) -> Iterator[FileJob]:
         """Its members, and last of all itself."""
         request = Request(container, self._unpacking.done_in(container))
         while True:
@@ -139,7 +139,7 @@ class _Unpacker:
             file = container if culprit == container.path else member_entry(container, culprit)
             # The system may have killed it for memory, so this too is tried again.
             detail = f"the unpacker {'hung' if child.hung else 'crashed'}"
-            yield Job(replace(file, outcome="retry", detail=detail))
+            yield FileJob(replace(file, outcome="retry", detail=detail))
             if culprit == container.path:
                 return
             request = replace(request, after=culprit)

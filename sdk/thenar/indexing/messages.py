@@ -29,7 +29,7 @@ class ReaderSettings:
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     """A file to read. One whose entry has a `detail` has its outcome already."""
 
     file: Entry
@@ -67,5 +67,5 @@ def to_line(message: object) -> bytes:
     return json.dumps(message, default=vars).encode() + b"\n"
 
 
-def jobs_from_line(line: str | bytes) -> list[Job]:
-    return msgspec.convert(json.loads(line), list[Job])
+def jobs_from_line(line: str | bytes) -> list[FileJob]:
+    return msgspec.convert(json.loads(line), list[FileJob])

@@ -13,8 +13,8 @@ from typing import Any
 
 from thenar.errors import ArgumentError, BackendError
 from thenar.gallery.store import Gallery
-from thenar.indexing.messages import Job, Read, ReaderSettings, jobs_from_line, to_line
-from thenar.indexing.running import Totals, run
+from thenar.indexing.messages import FileJob, Read, ReaderSettings, jobs_from_line, to_line
+from thenar.indexing.running import run
 from thenar.indexing.supervisor import (
     MOST_COPIED_BYTES,
     PATIENCE_SECONDS,
@@ -23,6 +23,7 @@ from thenar.indexing.supervisor import (
     check_patience,
     copied_bytes,
 )
+from thenar.indexing.tally import Totals
 from thenar.indexing.walking import People
 from thenar.model.bundle import Bundle
 from thenar.support.ray_connection import check_address, connected
@@ -91,7 +92,7 @@ def _read_on_ray(
     address: str,
     actors: int | None,
     patience: float,
-    jobs: Iterator[Job],
+    jobs: Iterator[FileJob],
 ) -> Generator[list[Read], None, None]:
     shards.mkdir(mode=0o700, exist_ok=True)
     batches = batched(jobs, SHARD_FILES)
@@ -108,7 +109,7 @@ def _read_on_ray(
     shards.rmdir()
 
 
-def _next_round(shards: Path, model_id: str, batches: Iterator[list[Job]]) -> list[Path]:
+def _next_round(shards: Path, model_id: str, batches: Iterator[list[FileJob]]) -> list[Path]:
     """Tasks are named by their content, so that work done before a crash is found again."""
     tasks, room = [], 0
     for batch in batches:

@@ -15,7 +15,7 @@ from thenar.gallery import ledger
 from thenar.gallery.database import Database
 from thenar.gallery.ledger import Entry
 from thenar.indexing import outcomes
-from thenar.indexing.messages import Job, Read, ReaderSettings, jobs_from_line, to_line
+from thenar.indexing.messages import FileJob, Read, ReaderSettings, jobs_from_line, to_line
 from thenar.indexing.speaking import Speaker
 from thenar.media import formats
 from thenar.media.containers import container_format
@@ -52,14 +52,17 @@ def serve() -> None:
 
 
 def read_jobs(
-    jobs: list[Job], recognizer: Recognizer, gallery: Database | None, beat: Callable[[], object]
+    jobs: list[FileJob],
+    recognizer: Recognizer,
+    gallery: Database | None,
+    beat: Callable[[], object],
 ) -> Iterator[Read]:
     """In no set order. Later files are hashed while earlier ones are embedded."""
     settled: list[Entry] = []
     embedding: deque[Entry] = deque()
     reader = ledger.reader_of(recognizer.model_id)
 
-    def to_embed(identified: Iterator[Job]) -> Iterator[str]:
+    def to_embed(identified: Iterator[FileJob]) -> Iterator[str]:
         while batch := list(itertools.islice(identified, _FILES_PER_LOOK_UP)):
             for job, original in zip(batch, _originals(batch, gallery, reader), strict=True):
                 if original:
@@ -77,7 +80,7 @@ def read_jobs(
     yield from map(Read, settled)
 
 
-def _identified(job: Job, beat: Callable[[], object]) -> Job:
+def _identified(job: FileJob, beat: Callable[[], object]) -> FileJob:
     """With its hashes and, unless it is a photo or a video, its outcome."""
     hasher = Hasher()
     try:
@@ -89,17 +92,17 @@ def _identified(job: Job, beat: Callable[[], object]) -> Job:
                 beat()
                 block = stream.read(BLOCK_BYTES)
     except OSError as error:
-        return Job(outcomes.failed(job.file, as_image_error(error, "the file")))
+        return FileJob(outcomes.failed(job.file, as_image_error(error, "the file")))
     md5, sha1, sha256 = hasher.result()
     file = replace(job.file, md5=md5, sha1=sha1, sha256=sha256)
     if formats.is_media_start(start):
-        return Job(file, job.copy)
+        return FileJob(file, job.copy)
     if container_format(start):
-        return Job(replace(file, outcome="retry", detail=outcomes.NOT_YET_UNPACKED))
-    return Job(outcomes.failed(file, formats.refusal(start)))
+        return FileJob(replace(file, outcome="retry", detail=outcomes.NOT_YET_UNPACKED))
+    return FileJob(outcomes.failed(file, formats.refusal(start)))
 
 
-def _originals(jobs: list[Job], gallery: Database | None, reader: str) -> list[Entry | None]:
+def _originals(jobs: list[FileJob], gallery: Database | None, reader: str) -> list[Entry | None]:
     """For each photo or video whose content the gallery has seen, that content's entry."""
     if gallery is None:
         return [None] * len(jobs)

@@ -23,7 +23,7 @@ _BOUNDARY = os.fsencode(join_source("", ""))
 _BELOW_ROOT = "substr(paths.value, 1, length(:root)) = :root"
 
 
-class _Member(NamedTuple):
+class _Recorded(NamedTuple):
     outcome: Result
     is_final: bool
 
@@ -116,7 +116,7 @@ class EarlierRuns:
             self._on_skip(member.outcome, True)
         return True
 
-    def _members(self, container: Entry) -> dict[str, _Member]:
+    def _members(self, container: Entry) -> dict[str, _Recorded]:
         """By source, those that were recorded since the container last changed."""
         query = """SELECT paths.value, size, outcome FROM ledger JOIN paths ON paths.id = path
             WHERE ledger.id = ? AND modified = ?"""
@@ -128,7 +128,7 @@ class EarlierRuns:
                     for path, size, outcome in db.execute(query, (entry_id, container.modified)):
                         member = member_entry(container, os.fsdecode(path), size)
                         final = ledger.unchanged(db, member, self._reader)
-                        members[member.path] = _Member(final or outcome, final is not None)
+                        members[member.path] = _Recorded(final or outcome, final is not None)
         return members
 
 
@@ -143,7 +143,7 @@ def count_partly_read_with_hands(database: Database, root: str) -> int:
         return int(db.execute(query, values).fetchone()[0])
 
 
-def _unfinished(members: dict[str, _Member]) -> list[str]:
+def _unfinished(members: dict[str, _Recorded]) -> list[str]:
     """One that was refused unread, as an encrypted one is, would only be refused again."""
     return [s for s, m in members.items() if not m.is_final and m.outcome != "unsupported"]
 

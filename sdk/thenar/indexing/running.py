@@ -21,8 +21,6 @@ from thenar.indexing.walking import People, namer, walk
 from thenar.model.bundle import Bundle
 from thenar.recognizer import Recognizer
 
-__all__ = ["Totals", "gathered", "index", "run", "settings_of"]
-
 _SECONDS_PER_COMMIT = 1.0
 _FILES_PER_COMMIT = 512
 _SPOOLS_ENDING = "-members"

@@ -14,7 +14,7 @@ from thenar.backends.choice import gpu_count
 from thenar.errors import ArgumentError, BackendError
 from thenar.gallery.ledger import Entry
 from thenar.indexing.members import Unpacking, read_with_members
-from thenar.indexing.messages import Job, Read, ReaderSettings, to_line
+from thenar.indexing.messages import FileJob, Read, ReaderSettings, to_line
 from thenar.support.children import Child
 
 PATIENCE_SECONDS = 60.0
@@ -48,7 +48,7 @@ class Supervisor:
         self._closed = False
         self._hung = False
 
-    def read(self, jobs: list[Job]) -> list[Read]:
+    def read(self, jobs: list[FileJob]) -> list[Read]:
         """In the same order. Those that have a `detail` already pass through."""
         done = {job.file.path: Read(job.file) for job in jobs if job.file.detail}
         done |= self._attempt([job for job in jobs if not job.file.detail])
@@ -66,7 +66,7 @@ class Supervisor:
         self._closed = True
         self._stop()
 
-    def _attempt(self, jobs: list[Job]) -> dict[str, Read]:
+    def _attempt(self, jobs: list[FileJob]) -> dict[str, Read]:
         """As many as the process gave before it died."""
         done: dict[str, Read] = {}
         if not jobs:
@@ -113,7 +113,7 @@ def read_here(
 
 
 def read_jobs_here(
-    settings: ReaderSettings, threads: int, patience: float, jobs: Iterator[Job]
+    settings: ReaderSettings, threads: int, patience: float, jobs: Iterator[FileJob]
 ) -> Generator[list[Read], None, None]:
     """Gives batches in order, and an empty one for each second in which none is ready."""
     batch_size = _FILES_PER_CPU_BATCH if settings.backend == "cpu" else _FILES_PER_GPU_BATCH
@@ -122,7 +122,7 @@ def read_jobs_here(
     for supervisor in supervisors:
         idle.put(supervisor)
 
-    def work(batch: list[Job]) -> list[Read]:
+    def work(batch: list[FileJob]) -> list[Read]:
         supervisor = idle.get()
         try:
             return supervisor.read(batch)
@@ -162,7 +162,7 @@ def reader_settings(settings: ReaderSettings, threads: int) -> list[ReaderSettin
     return [replace(settings, device=device, threads=share) for device in devices]
 
 
-def batched(jobs: Iterator[Job], most_files: int) -> Iterator[list[Job]]:
+def batched(jobs: Iterator[FileJob], most_files: int) -> Iterator[list[FileJob]]:
     """A batch also ends once its members' copies take much room."""
     batch, room = [], 0
     for job in jobs:
@@ -175,7 +175,7 @@ def batched(jobs: Iterator[Job], most_files: int) -> Iterator[list[Job]]:
         yield batch
 
 
-def copied_bytes(jobs: list[Job]) -> int:
+def copied_bytes(jobs: list[FileJob]) -> int:
     return sum(job.copied_bytes for job in jobs)
 
 

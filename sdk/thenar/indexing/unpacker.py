@@ -12,7 +12,7 @@ import msgspec
 
 from thenar.gallery.ledger import Entry
 from thenar.indexing import outcomes
-from thenar.indexing.messages import Job, to_line
+from thenar.indexing.messages import FileJob, to_line
 from thenar.indexing.speaking import Speaker
 from thenar.media.containers.naming import join_source
 from thenar.media.containers.unpacking import Watcher, unpack
@@ -46,7 +46,7 @@ class Reply:
         paused: The unpacker waits for a line.
     """
 
-    job: Job | None = None
+    job: FileJob | None = None
     entered: str | None = None
     paused: bool = False
 
@@ -72,7 +72,7 @@ def _go_through(request: Request, spool: Path, speaker: Speaker) -> None:
             file = replace(container, detail="")
         else:
             file = member_entry(container, found.source, found.size)
-        job = Job(outcomes.unpacked(file, found), found.copy)
+        job = FileJob(outcomes.unpacked(file, found), found.copy)
         copied_bytes += job.copied_bytes
         speaker.send(to_line(Reply(job)))
         if copied_bytes > _BYTES_BETWEEN_PAUSES and found.source != container.path:

@@ -18,8 +18,8 @@ from thenar.frontend.cli.common import (
 from thenar.gallery.ledger import Entry
 from thenar.indexing.messages import ReaderSettings
 from thenar.indexing.ray_cluster import index_on_ray
-from thenar.indexing.running import Totals
 from thenar.indexing.supervisor import PATIENCE_SECONDS
+from thenar.indexing.tally import Totals
 from thenar.support.tables import write_table
 
 _COLUMNS = [field.name for field in fields(Entry) if field.name != "inode"]
@@ -35,6 +35,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--ledger", metavar="FILE", help="export to this new .csv or .jsonl file")
     parser.add_argument("--follow-links", action="store_true", help="to files outside the folder")
+    add_patience(parser)
+    parser.add_argument("--ray", metavar="ADDRESS", help="a Ray cluster's, or 'local'")
+    parser.add_argument("--actors", type=int, help="default: one for each core or GPU")
+
+
+def add_patience(parser: ArgumentParser) -> None:
+    """For each command that reads files in processes of their own."""
     parser.add_argument(
         "--patience",
         type=float,
@@ -42,8 +49,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SECONDS",
         help="after which a decoder counts as hung",
     )
-    parser.add_argument("--ray", metavar="ADDRESS", help="a Ray cluster's, or 'local'")
-    parser.add_argument("--actors", type=int, help="default: one for each core or GPU")
 
 
 def run(options: Namespace) -> int:

@@ -5,19 +5,13 @@ from dataclasses import asdict
 
 from thenar import Gallery
 from thenar.frontend.cli.common import open_recognizer, print_json, print_table
-from thenar.indexing.supervisor import PATIENCE_SECONDS
+from thenar.frontend.cli.index import add_patience
 from thenar.indexing.upgrading import upgrade
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--gallery", required=True, metavar="FILE")
-    parser.add_argument(
-        "--patience",
-        type=float,
-        default=PATIENCE_SECONDS,
-        metavar="SECONDS",
-        help="after which a decoder counts as hung",
-    )
+    add_patience(parser)
 
 
 def run(options: Namespace) -> None:
