@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from thenar.backends.choice import HOST_BACKENDS
 from thenar.errors import ArgumentError, BackendError
 from thenar.gallery.store import Gallery
 from thenar.indexing.messages import FileJob, Read, ReaderSettings, jobs_from_line, to_line
@@ -129,12 +130,14 @@ def _finished(
     """In order, whichever order the actors finish them in."""
     ray = _quietly_connected(address)
     resources = ray.cluster_resources()
-    on_gpu = settings.backend != "cpu" and (settings.backend != "auto" or "GPU" in resources)
+    on_gpu = settings.backend not in HOST_BACKENDS and (
+        settings.backend != "auto" or "GPU" in resources
+    )
     if on_gpu and "GPU" not in resources:
         raise BackendError(f"the {settings.backend} back end needs a GPU, and the cluster has none")
     most = min(actors or int(resources["GPU" if on_gpu else "CPU"]), len(tasks))
     threads = max(int(resources["CPU"] // resources["GPU"]), 1) if on_gpu else 1
-    backend = settings.backend if on_gpu else "cpu"
+    backend = "cpu" if settings.backend == "auto" and not on_gpu else settings.backend
     # Ray Data restarts a lost actor, and gives its tasks out again.
     done = ray.data.from_items([*map(str, tasks)], override_num_blocks=len(tasks)).map_batches(
         Actor,

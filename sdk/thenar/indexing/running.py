@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from thenar.backends.choice import HOST_BACKENDS
 from thenar.errors import ArgumentError
 from thenar.gallery import ledger, records
 from thenar.gallery.ledger import Entry
@@ -76,7 +77,7 @@ def index(
 
 def settings_of(recognizer: Recognizer) -> ReaderSettings:
     """For readers that give the same templates as this recognizer."""
-    threads = 1 if recognizer.backend == "cpu" else recognizer.threads
+    threads = 1 if recognizer.backend in HOST_BACKENDS else recognizer.threads
     model = str(recognizer.model_folder)
     return ReaderSettings(
         model, recognizer.backend, recognizer.precision, recognizer.device, threads

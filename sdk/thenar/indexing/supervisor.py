@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from thenar.backends.choice import gpu_count
+from thenar.backends.choice import HOST_BACKENDS, gpu_count
 from thenar.errors import ArgumentError, BackendError
 from thenar.gallery.ledger import Entry
 from thenar.indexing.members import Unpacking, read_with_members
@@ -116,7 +116,7 @@ def read_jobs_here(
     settings: ReaderSettings, threads: int, patience: float, jobs: Iterator[FileJob]
 ) -> Generator[list[Read], None, None]:
     """Gives batches in order, and an empty one for each second in which none is ready."""
-    batch_size = _FILES_PER_CPU_BATCH if settings.backend == "cpu" else _FILES_PER_GPU_BATCH
+    batch_size = _FILES_PER_CPU_BATCH if settings.backend in HOST_BACKENDS else _FILES_PER_GPU_BATCH
     supervisors = [Supervisor(each, patience) for each in reader_settings(settings, threads)]
     idle: queue.LifoQueue[Supervisor] = queue.LifoQueue()
     for supervisor in supervisors:
@@ -155,7 +155,7 @@ def read_jobs_here(
 
 def reader_settings(settings: ReaderSettings, threads: int) -> list[ReaderSettings]:
     """A reader for each core, or one for each GPU with its share of the cores to decode on."""
-    if settings.backend == "cpu":
+    if settings.backend in HOST_BACKENDS:
         return [settings] * threads
     devices = range(max(gpu_count(), 1)) if settings.device is None else [settings.device]
     share = max(threads // len(devices), 1)
