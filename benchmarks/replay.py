@@ -89,7 +89,7 @@ class ReplayBatch:
         crops, parts = self._backend.crops, []
         for number, place in enumerate(views.photos):
             photo, view = self.photos[place], views.view(number)
-            key = graph, id(photo), view.size, np.float32([view.centre, *view.axes]).tobytes()
+            key = graph, id(photo), view.size, np.array([view.centre, *view.axes], "f").tobytes()
             if key not in crops:
                 crops[key] = one(
                     CpuBatch(self._backend.cpu, [photo]), Views.of([0], [view]), number

@@ -94,7 +94,7 @@ def time_backend(gpu: Gpu, batch: int, backend: str = "torch") -> Iterator[Row]:
     """From a frame on the GPU, and from a file, to a template."""
     paper = {count: _time_paper(count) / count for count in (1, batch)}
     hand = Image.fromarray(Reference.of(Bundle.open()).photo.pixels)
-    small, wall = hand.resize((_SMALL_PIXELS, _SMALL_PIXELS)), hand.getpixel((0, 0))
+    small, wall = hand.resize((_SMALL_PIXELS, _SMALL_PIXELS)), (*np.asarray(hand)[0, 0].tolist(),)
     with gpu.current():
         frame = Stream(gpu).put(np.asarray(small))
     with thenar.Recognizer(backend=backend) as recognizer, TemporaryDirectory() as folder:

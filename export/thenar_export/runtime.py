@@ -136,7 +136,8 @@ def _in_full_precision() -> Iterator[None]:
     The settings are the whole process's, so they change only while kernels are being queued. These
     are the ones that can be read whichever of PyTorch's two ways the host program has set them in.
     """
-    settings: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn.conv]
+    backends: Any = torch.backends
+    settings = [backends.cuda.matmul, backends.cudnn.conv]
     with _CHANGING_SETTINGS, torch.no_grad(), torch.autocast("cuda", enabled=False):
         before = [setting.fp32_precision for setting in settings]
         try:

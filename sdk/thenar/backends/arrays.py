@@ -17,7 +17,7 @@ from thenar.errors import BackendError
 
 # Fewer pairs are done on the CPU before a GPU has been reached, or before PyTorch has loaded.
 _LEAST_PAIRS = 256
-_LEAST_PAIRS_TO_LOAD = 20_000
+_LEAST_PAIRS_TO_LOAD = 200_000
 _log = logging.getLogger("thenar")
 
 
@@ -49,6 +49,6 @@ def _gpu_library_of(process: int) -> ArrayLibrary | None:
     """A forked child cannot use its parent's."""
     try:
         return runtime_class("torch").array_library() if gpu_count() else None
-    except (BackendError, ImportError, OSError) as error:
+    except (BackendError, ImportError, OSError, RuntimeError) as error:
         _log.info("matching on the CPU: %s", error)
         return None

@@ -70,7 +70,7 @@ def _stored_maps(outputs: Tensors, bundle: Bundle) -> list[StoredMaps]:
         outputs.get("descriptor_steps", nothing),
         np.hstack([outputs.get("fine_steps", nothing), traits.view(np.uint8)]),
     )
-    return [StoredMaps(shapes, *map(memoryview, hand)) for hand in zip(*sections, strict=True)]
+    return [StoredMaps(shapes, *(row.data for row in hand)) for hand in zip(*sections, strict=True)]
 
 
 def _with_origin_of(photo: Picture, template: Template) -> Template:
