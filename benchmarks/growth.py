@@ -23,7 +23,7 @@ from thenar.report.evaluation import evaluation_page
 from thenar.report.record import Record
 from thenar.report.sheet import search_page
 from thenar.support.labels import read_labels
-from thenar.template.value import with_origin
+from thenar.template.packing import with_origin
 
 Job = Callable[[], object]
 
@@ -102,14 +102,14 @@ def _labels(studio: Path, scratch: Path, count: int) -> Path:
 JOBS = {
     "embed, megapixels": (one_hand, 12),
     "embed_all, hands": (crowd, 10),
-    "embed_many, files": (many, 500),
-    "score_matrix, references to 100 probes": (matrix, 1000),
+    "embed_many, files": (many, 200),
+    "score_matrix, references to 100 probes": (matrix, 200),
     "add_many, templates": (adding, 2000),
     "erase, one video's templates": (erasing, 500),
     "search and its report, candidates": (reporting, 30),
     "reading labels, rows": (table, 20_000),
-    "evaluate and its report, photos (100 times the pairs)": (evaluating, 776),
-    "calibrate and its report, photos (100 times the pairs)": (calibrating, 776),
+    "evaluate and its report, photos (100 times the pairs)": (evaluating, 100),
+    "calibrate and its report, photos (100 times the pairs)": (calibrating, 100),
 }
 
 

@@ -29,6 +29,7 @@ from serving import worker
 from thenar.support.cpus import cpu_allowance
 
 _ROUNDS, _PHONE = 3, (4000, 3000)
+_PROBES = 64
 _A, _B = EXAMPLE, EXAMPLE.with_name("person1_right_b.jpg")
 
 
@@ -43,17 +44,18 @@ def ours(paths: list[Path]) -> dict[str, float]:
     """Milliseconds an item for each of our calls."""
     usable = [outcome for outcome in thenar.embed_many(paths) if len(outcome.templates) == 1]
     first, second = ([outcome.templates[0] for outcome in usable[n::2]] for n in range(2))
-    pairs = partial(milliseconds, items=len(first) * len(second))
+    probes = first[:_PROBES]
+    pairs = partial(milliseconds, items=len(probes) * len(second))
     return {
         "embed": milliseconds(lambda: [thenar.embed(o.source) for o in usable], len(usable)),
         "embed_many": milliseconds(lambda: deque(thenar.embed_many(paths), 0), len(paths)),
         "match": milliseconds(lambda: [*map(thenar.match, first, second)], len(second)),
-        "score_matrix": pairs(lambda: thenar.score_matrix(first, second)),
+        "score_matrix": pairs(lambda: thenar.score_matrix(probes, second)),
         "score_matrix, opposite": pairs(
-            lambda: thenar.score_matrix(first, second, hands="opposite")
+            lambda: thenar.score_matrix(probes, second, hands="opposite")
         ),
         "score_matrix, one probe": milliseconds(
-            lambda: thenar.score_matrix(first[:1], second * 10), len(second) * 10
+            lambda: thenar.score_matrix(first[:1], second * 5), len(second) * 5
         ),
     }
 

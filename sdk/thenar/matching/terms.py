@@ -56,7 +56,7 @@ class CoarseBatch:
 
     def overlap(self, other: "CoarseBatch") -> Floats:
         """The share of each region that both show: (regions, ours, theirs)."""
-        return summed(self.shown, other.shown) / math.prod(self.shown.shape[1:3])
+        return summed(self.shown, other.shown) / np.float32(math.prod(self.shown.shape[1:3]))
 
     def against(self, other: "CoarseBatch", library: ArrayLibrary) -> Terms:
         xp = library.xp
