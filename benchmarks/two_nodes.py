@@ -85,7 +85,7 @@ def main(scratch: Path, files: int, parts: list[str]) -> None:
     with thenar.Gallery(scratch / "here.db") as gallery:
         thenar.index(folder, gallery)
     head = {"include_dashboard": False, "num_cpus": 0}
-    cluster = Cluster(initialize_head=True, head_node_args=head)
+    cluster: Any = Cluster(initialize_head=True, head_node_args=head)
     ray = connected(cluster.address)
     try:
         if "search" in parts:

@@ -65,13 +65,13 @@ def describe(path: Path, probes: list[Label]) -> set[tuple[int, str | None, str 
 def main(earlier_python: Path, data: Path, scratch: Path) -> None:
     folder, path = scratch / "photos", scratch / "case.db"
     probes = lay_out(data, folder)
-    command = [earlier_python, "-I", "-c", _EARLIER_PROGRAM, folder, path, EXAMPLE]
+    command = [*map(str, (earlier_python, "-I", "-c", _EARLIER_PROGRAM, folder, path, EXAMPLE))]
     stored = int(subprocess.run(command, stdout=subprocess.PIPE).stdout)
     print(f"Killed with {stored} hands and {Path(f'{path}-wal').stat().st_size:,} bytes of log")
     before = describe(path, probes)
     assert len(before) == stored
     next(folder.glob("studio*/*")).unlink()
-    upgrade = [sys.executable, "-m", "thenar", "upgrade", "--gallery", path, "--json"]
+    upgrade = [sys.executable, "-m", "thenar", "upgrade", "--gallery", str(path), "--json"]
     print(f"Upgraded: {json.loads(subprocess.check_output(upgrade))}")
     assert before <= describe(path, probes)
 

@@ -24,9 +24,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each hand is scored against this many, or against more while the pairs stay within the budget.
-NEIGHBOURS = 32
-PAIR_BUDGET = 40_000
-_CLOSELY_COMPARED = 3000
+NEIGHBOURS = 16
+PAIR_BUDGET = 10_000
+_CLOSELY_COMPARED = 1500
 _JOBS_AT_ONCE = 256
 
 
