@@ -1,4 +1,5 @@
 import html
+import os
 import re
 import shlex
 import shutil
@@ -59,7 +60,8 @@ def test_a_report_records_its_case_and_how_to_reproduce_it(report, run, template
     assert result.false_match_rate.population in html.unescape(text)
     assert "<script" not in text and "<svg" in text and is_private(tmp_path / "match.html")
 
-    command = shlex.split(html.unescape(re.search("<code>(thenar .*)</code>", text)[1]))
+    line = html.unescape(re.search("<code>(thenar .*)</code>", text)[1])
+    command = shlex.split(line.replace(os.sep, "/"))
     assert run(*command[1:])[0] == 1, "a report is never overwritten"
     (tmp_path / "match.html").unlink()
     assert f"{result.score:.3f}" in run(*command[1:])[1]

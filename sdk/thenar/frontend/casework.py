@@ -1,6 +1,8 @@
 """The options of the commands that write for a case: `match`, `search` and `cluster`."""
 
 import shlex
+import subprocess
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import PurePath
 from typing import Any
@@ -51,7 +53,8 @@ def record_of(options: Namespace, recognizer: Any, calibration: Calibration | No
         words += ["--backend", used.backend, "--precision", used.precision]
         backend = f"{used.backend}, {used.precision}: {used.details}"
     return Record(
-        command=shlex.join(words),
+        # Windows' command prompt knows no single quotes.
+        command=subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words),
         backend=backend,
         method=getattr(options, "method", "elastic"),
         calibration=calibration,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import uvicorn
+import uvicorn.server
 from starlette.types import ASGIApp
 
 from thenar.errors import ArgumentError
@@ -45,7 +45,7 @@ class Address:
 
 
 def listen(application: ASGIApp, address: Address, announce: Callable[[str], None]) -> None:
-    """Serves until Ctrl-C or SIGTERM, and returns once the requests under way are answered.
+    """Serves until Ctrl-C, Ctrl-Break or SIGTERM, and returns once the requests under way are answered.
 
     Args:
         application: What answers.
@@ -77,7 +77,8 @@ def listen(application: ASGIApp, address: Address, announce: Callable[[str], Non
     except OSError as error:
         raise ArgumentError(f"the TLS certificate or key cannot be used: {error}") from error
     # Uvicorn raises the signal again once it has stopped, which must not end the process yet.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in uvicorn.server.HANDLED_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
             _AnnouncingServer(config, announce).run()
