@@ -30,7 +30,7 @@ _TOKEN = "benchmark"
 _MEMORY_SAMPLES = 10
 
 
-class Call(NamedTuple):
+class Question(NamedTuple):
     method: str
     body: bytes
     status: int = 200
@@ -76,7 +76,7 @@ def image(form: str, content: bytes) -> dict[str, str]:
     return {form: base64.b64encode(content).decode()}
 
 
-def ask(connection: http.client.HTTPConnection, call: Call) -> None:
+def ask(connection: http.client.HTTPConnection, call: Question) -> None:
     headers = {"Authorization": f"Bearer {call.token}"}
     connection.request("POST", f"/v1/{call.method}", call.body, headers)
     response = connection.getresponse()
@@ -85,7 +85,7 @@ def ask(connection: http.client.HTTPConnection, call: Call) -> None:
         raise SystemExit(f"{call.method} gave {response.status}: {text[:200]!r}")
 
 
-def ask_all(server: Server, calls: Sequence[Call], total: int, clients: int) -> None:
+def ask_all(server: Server, calls: Sequence[Question], total: int, clients: int) -> None:
     waiting = islice(cycle(calls), total)
 
     def client(_: int) -> None:
@@ -99,7 +99,7 @@ def ask_all(server: Server, calls: Sequence[Call], total: int, clients: int) -> 
 
 def rate(server: Server, photos: int, clients: int) -> None:
     files = [path.read_bytes() for path in _PHOTOS]
-    calls = [Call("embed", body(image=image("bytes", file))) for file in files]
+    calls = [Question("embed", body(image=image("bytes", file))) for file in files]
     ask_all(server, calls, 4 * clients, clients)
     list(thenar.embed_many(files * 4))
 
@@ -119,18 +119,18 @@ def rate(server: Server, photos: int, clients: int) -> None:
 def memory(server: Server, requests: int, clients: int) -> None:
     photo = image("bytes", _PHOTOS[0].read_bytes())
     stored = image("template", thenar.embed(_PHOTOS[0]).to_bytes())
-    ask_all(server, [Call("add", body(image=stored, person="first"))], 1, 1)
+    ask_all(server, [Question("add", body(image=stored, person="first"))], 1, 1)
     calls = [
-        Call("embed", body(image=photo)),
-        Call("match", body(a=stored, b=stored)),
-        Call("search", body(image=photo)),
-        Call("hands", body()),
-        Call("embed", body(image=image("bytes", bytes(30_000))), 422),
-        Call("match", body(a=stored, b={"template": "AAAA"}), 422),
-        Call("embed", body(image="photo.jpg"), 403),
-        Call("embed", b'{"\xff' * 1000, 400),
-        Call("nothing", body(), 404),
-        Call("info", body(), 401, token="wrong"),
+        Question("embed", body(image=photo)),
+        Question("match", body(a=stored, b=stored)),
+        Question("search", body(image=photo)),
+        Question("hands", body()),
+        Question("embed", body(image=image("bytes", bytes(30_000))), 422),
+        Question("match", body(a=stored, b={"template": "AAAA"}), 422),
+        Question("embed", body(image="photo.jpg"), 403),
+        Question("embed", b'{"\xff' * 1000, 400),
+        Question("nothing", body(), 404),
+        Question("info", body(), 401, token="wrong"),
     ]
     samples = []
     for _ in range(_MEMORY_SAMPLES):
@@ -148,7 +148,7 @@ def kill(server: Server, gallery: Path, adds: int, clients: int) -> None:
     def client() -> None:
         with closing(server.connect()) as connection, suppress(OSError, http.client.HTTPException):
             for name in names:
-                ask(connection, Call("add", body(image=stored, person=name)))
+                ask(connection, Question("add", body(image=stored, person=name)))
                 acknowledged.add(name)
                 if len(acknowledged) >= adds:
                     enough.set()

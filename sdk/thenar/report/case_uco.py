@@ -43,7 +43,7 @@ def search_graph(
     references: Sequence[Subject], found: Candidates, hits: list[Row], hands: Hands, record: Record
 ) -> bytes:
     """The JSON-LD of a search, from `rows.of_hits`."""
-    graph = _Graph()
+    graph = _CaseGraph()
     searched_for = []
     for reference in map(Original.of, references):
         path = os.path.abspath(reference.name) if reference.paths else None
@@ -63,7 +63,7 @@ def search_graph(
 
 def cluster_graph(clusters: Clusters, members: list[Row], record: Record) -> bytes:
     """The JSON-LD of a gallery's groups, from `rows.of_members`."""
-    graph = _Graph()
+    graph = _CaseGraph()
     annotations = defaultdict(list)
     hands = [hand for cluster in clusters for hand in cluster]
     for hand, row in zip(hands, members, strict=True):
@@ -86,7 +86,7 @@ def cluster_graph(clusters: Clusters, members: list[Row], record: Record) -> byt
     )
 
 
-class _Graph:
+class _CaseGraph:
     """Each method adds nodes, and gives a reference that other nodes can hold."""
 
     def __init__(self) -> None:

@@ -43,20 +43,12 @@ def export_search(
     record: Record,
     format: ExportFormat,
 ) -> bytes:
-    """A search's hits, best first. docs/casework.md lists the columns.
+    """A search's hits, best first, as a file's content. docs/casework.md lists the columns.
 
-    Args:
-        references: The hands that were searched for, in the order that the search had them.
-        found: The search's result.
-        hands: Whether it was for the same hand or the opposite one.
-        record: The case, and how the result was made.
-        format: "csv", "jsonl" or "jsonld".
-
-    Returns:
-        The file's content.
+    The other arguments are those of `sheet.search_page`.
 
     Raises:
-        ArgumentError: The format is none of these.
+        ArgumentError: The format is not an `ExportFormat`.
     """
     check_choice("format", format, get_args(ExportFormat))
     hits = rows.of_hits(references, found, hands, record)
@@ -66,18 +58,10 @@ def export_search(
 
 
 def export_clusters(clusters: Clusters, record: Record, format: ExportFormat) -> bytes:
-    """A gallery's groups, a row a hand, the largest group first.
-
-    Args:
-        clusters: What `Gallery.cluster` gave.
-        record: The case, and how the result was made.
-        format: "csv", "jsonl" or "jsonld".
-
-    Returns:
-        The file's content.
+    """A gallery's groups, a row a hand, the largest group first, as a file's content.
 
     Raises:
-        ArgumentError: The format is none of these.
+        ArgumentError: The format is not an `ExportFormat`.
     """
     check_choice("format", format, get_args(ExportFormat))
     members = rows.of_members(clusters, record)

@@ -32,7 +32,7 @@ class Sizes:
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredPictures:
     """One hand's part in one comparison, as data URIs. None where nothing was compared."""
 
     palm: str | None
@@ -60,7 +60,7 @@ class Illustration:
     original: Original
     sizes: Sizes
     layers: dict[str, list[creases.Layer]] = field(default_factory=dict)
-    registered: dict[str, Registered] = field(default_factory=dict)
+    registered: dict[str, RegisteredPictures] = field(default_factory=dict)
     crop: str | None = None
     whole: str | None = None
     photo_size: tuple[int, int] | None = None
@@ -147,7 +147,7 @@ def _draw(hand: Illustration, photo: Photo) -> None:
 
 def _registered(
     photo: Photo, template: Template, layers: list[creases.Layer], sizes: Sizes
-) -> Registered:
+) -> RegisteredPictures:
     plain, marked = {}, {}
     for layer in layers:
         height = sizes.palm if layer.region is PALM else sizes.digits
@@ -157,7 +157,7 @@ def _registered(
     def encoded(picture: Pixels | None) -> str | None:
         return None if picture is None else pictures.data_uri(picture, sizes.jpeg_quality)
 
-    return Registered(
+    return RegisteredPictures(
         palm=encoded(plain.get(PALM)),
         palm_creases=encoded(marked.get(PALM)),
         digits=encoded(creases.digits_in_a_row(plain)),
