@@ -45,7 +45,7 @@ class Address:
 
 
 def listen(application: ASGIApp, address: Address, announce: Callable[[str], None]) -> None:
-    """Serves until Ctrl-C, Ctrl-Break or SIGTERM, and returns once the requests under way are answered.
+    """Serves until a signal to stop, and returns once the requests under way are answered.
 
     Args:
         application: What answers.
