@@ -42,6 +42,8 @@ def build_folder(out: Path) -> Path:
                 "--noupx",
                 f"--paths={Path(thenar.__file__).parent.parent}",
                 "--collect-all=thenar",
+                # The SDK loads a Pillow of its own from the source files.
+                "--collect-all=PIL",
                 *(f"--copy-metadata={name}" for name in sorted(shipped)),
                 *(f"--exclude-module={name}" for name in _modules_outside(shipped)),
                 f"--specpath={scratch}",

@@ -14,7 +14,7 @@ from thenar.calibration.compare import METHODS
 from thenar.frontend.casework import report_name
 from thenar.frontend.inputs import Hints
 from thenar.matching.blocks import Hands
-from thenar.model.bundle import Precision
+from thenar.model.bundle import Bundle, Precision
 from thenar.support.files import whole_new_file
 from thenar.support.text import printable
 
@@ -44,6 +44,9 @@ def open_recognizer(options: Namespace) -> Recognizer:
 
 def lazy_recognizer(options: Namespace) -> Any:
     """Called, it gives the one Recognizer, which stored templates never need."""
+    if options.model:
+        # Its own false-match rates are found only once it has been opened.
+        Bundle.open(options.model)
     return cache(partial(open_recognizer, options))
 
 
