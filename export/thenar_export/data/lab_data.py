@@ -88,7 +88,7 @@ def _labelled(photo: LabPhoto, recognizer: Recognizer) -> Labelled:
         keypoints = np.concatenate([keypoints, found.keypoints[len(keypoints) :]])
         is_back = found.surface == "back"
     # A back's outline is that of its palm in a mirror.
-    side = photo.side or side_of(keypoints * np.float32([-1 if is_back else 1, 1]))
+    side = photo.side or side_of(keypoints * np.array([-1 if is_back else 1, 1], np.float32))
     seen = Seen.BACK if is_back else Seen.RIGHT_PALM
     return Labelled(photo.path, f"{photo.person} {side}", seen, keypoints, person=photo.person)
 

@@ -5,6 +5,7 @@ import base64
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from thenar.backends.choice import HOST_BACKENDS
 from thenar.calibration.compare import Subject
 from thenar.frontend.server.decoder_pool import DecoderPool
 from thenar.frontend.server.settings import ServerSettings
@@ -30,7 +31,7 @@ class Dispatcher(Service):
         # Loaded here too, so that a bad model or back end stops the server before it listens.
         recognizer = settings.open_recognizer()
         super().__init__(**settings.service_arguments(lambda: recognizer))
-        on_cpu = recognizer.backend == "cpu"
+        on_cpu = recognizer.backend in HOST_BACKENDS
         settings = replace(
             settings,
             backend=recognizer.backend,
