@@ -136,6 +136,42 @@ def test_other_cut_off_stills_give_what_they_have(picture, kind):
     check_the_gap(load(data[: len(data) * 4 // 5]), load(data))
 
 
+@pytest.mark.parametrize("filled", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("WEBP", {}),
+        ("AVIF", {"speed": 10, "autotiling": False, "max_threads": 1}),
+        ("HEIF", {"tile_size": 128}),
+    ],
+)
+def test_what_a_decoder_would_make_up_is_left_out(picture, kind, options, filled):
+    data = saved(picture, kind, **options)
+    cut = data[: len(data) * 4 // 5]
+    check_the_gap(load(cut.ljust(len(data) * filled, b"\0")), load(data))
+
+
+def test_a_heics_lost_tiles_are_told_of(picture):
+    data = bytearray(saved(picture, "HEIF", tile_size=128))
+    lost = slice(len(data) // 2, len(data) * 3 // 4)
+    data[lost] = bytes(len(data[lost]))
+    photo = load(data)
+    assert photo.missing and "damaged" in photo.warnings[0]
+
+
+def test_a_cut_off_animation_and_a_raw_file_that_ends_in_zeros_are_told_of(picture):
+    data = saved(picture, "WEBP", save_all=True, append_images=[picture.rotate(90)])
+    (first,), (error,) = read_all(data[:-2000].ljust(len(data), b"\0"))
+    assert difference(first, picture) < 4 and "only its first frame" in str(error)
+    assert "cut off" in load(dng_of(PAGES[0]) + bytes(1000)).warnings[0]
+
+
+def test_zeros_that_pad_metadata_are_no_loss():
+    exif = Image.Exif().tobytes() + bytes(2000)
+    assert not load(saved(PAGES[0], "WEBP", exif=exif)).warnings
+    assert not load(saved(PAGES[0], "HEIF", exif=exif)).warnings
+
+
 def check_the_gap(cut, whole):
     x, y, width, height = cut.missing
     missing = np.zeros(cut.pixels.shape[:2], bool)

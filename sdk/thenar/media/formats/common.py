@@ -3,6 +3,7 @@
 import io
 import itertools
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thenar.errors import ImageError
-from thenar.media.damage import Fault, find_gap, with_gap
+from thenar.media.damage import Fault, find_gap, gap_between, surviving, with_gap
 from thenar.media.failures import as_image_error, unsupported
 from thenar.media.formats.parts import Part, Still, unread
 from thenar.media.pillow import array_of, pillow_module, quiet, turn_of
 from thenar.media.pixels import Photo, check_size, photo_of
+from thenar.media.tracks import mp4
 
 # Pillow's plugins, by their names for their formats. Its others read textures, icons and
 # scientific data, or start other programs.
@@ -35,6 +37,11 @@ _ANIMATED = ("PNG", "GIF", "WEBP", "AVIF")
 _WEAK_SIGNATURES = ("BMP", "PPM")
 # These decoders leave a cut-off picture's rows blank. The others give all or nothing.
 _ROW_BY_ROW = ("PNG", "GIF", "BMP", "PPM", "TIFF")
+# What a cut-off WebP or AVIF is filled out with. A decoder may refuse what follows from some.
+_FILLERS = [bytes([value]) for value in range(0, 0x100, 0x11)]
+_RIFF_HEADER_BYTES = 8
+_RIFF_LENGTH = slice(4, _RIFF_HEADER_BYTES)
+_MOST_COMPLETED_BYTES = 64 << 20
 
 MAX_PICTURES = 10_000
 MAX_PIXELS_IN_ALL = 20_000_000_000
@@ -53,6 +60,10 @@ def accepts(start: bytes) -> bool:
 
 
 def parts(data: bytes) -> Iterator[Part]:
+    stated_bytes = _stated_bytes(data)
+    if content := surviving(data, stated_bytes):
+        yield from _cut_off_parts(content, stated_bytes, is_short=len(data) < stated_bytes)
+        return
     opener = partial(header, data)
     image = opener(False)
     with quiet():
@@ -137,6 +148,42 @@ def _format_of(start: bytes) -> str | None:
         if recognises(start):
             return name
     return None
+
+
+def _stated_bytes(data: bytes) -> int:
+    """A WebP's or an AVIF's length as its header has it, and 0 for the other formats."""
+    name = _format_of(data[:64])
+    if name == "WEBP":
+        return _RIFF_HEADER_BYTES + int.from_bytes(data[_RIFF_LENGTH], "little")
+    return mp4.data_end(io.BytesIO(data)) if name == "AVIF" else 0
+
+
+def _cut_off_parts(content: bytes, stated_bytes: int, *, is_short: bool) -> Iterator[Part]:
+    """These two decoders refuse a short file, and make up pixels from whatever fills it out."""
+
+    def decodings() -> Iterator[NDArray[Any]]:
+        for filler in _FILLERS:
+            with suppress(OSError, SyntaxError, RuntimeError):
+                filled = header(content.ljust(stated_bytes, filler))
+                if filled.size == image.size:
+                    yield array_of(filled)
+
+    def decode_first(hand_span: float | None) -> Photo:
+        check_size(*image.size)
+        pair = [*itertools.islice(decodings(), 2)]
+        if len(pair) < 2 or pair[0].shape != pair[1].shape:
+            raise ImageError("it is cut off")
+        gap, turn = gap_between(*pair), turn_of(image)
+        photo = photo_of(pair[0], hand_span, turn)
+        # Zeros that the picture does not need may be the padding of its metadata.
+        return with_gap(photo, gap, turn, "cut off") if gap.share or is_short else photo
+
+    if stated_bytes > _MOST_COMPLETED_BYTES:
+        raise ImageError("it is cut off")
+    image = header(content.ljust(stated_bytes, b"\0"))
+    yield Still(decode_first)
+    if image.is_animated:
+        yield unread(ImageError("the file is cut off, so only its first frame was read"))
 
 
 def _has_second_frame(opener: Opener) -> bool:

@@ -12,7 +12,7 @@ import simplejpeg
 
 from thenar.errors import ImageError
 from thenar.geometry.regions import Pixels
-from thenar.media.damage import Fault, find_gap, with_gap
+from thenar.media.damage import SECTOR_BYTES, Fault, find_gap, with_gap
 from thenar.media.formats import video
 from thenar.media.formats.parts import Part, Still
 from thenar.media.pillow import array_of, pillow_module, quiet, turn_of
@@ -32,7 +32,6 @@ _MOST_DECODER_REDUCTION = 8
 _START = b"\xff\xd8\xff"
 END = b"\xff\xd9"
 _SEGMENT_HEADER_BYTES = 4
-_SECTOR_BYTES = 512
 _MP_ENTRIES_TAG = 0xB002
 # Of libjpeg's complaints, those that mean lost data. The others are about harmless oddities.
 _LOST_DATA = re.compile(r"premature end|bad (huffman|arithmetic)|instead of RST", re.IGNORECASE)
@@ -62,7 +61,7 @@ def has_blank_sector(data: bytes, image: Any) -> bool:
     """Whether a sector's worth of zeros lies in the picture's data, as damage often leaves."""
     start = _metadata_bytes(image)
     # Some cameras pad the end of the data with zeros.
-    return bytes(_SECTOR_BYTES) in data[start : data.find(END, start)].rstrip(b"\0")
+    return bytes(SECTOR_BYTES) in data[start : data.find(END, start)].rstrip(b"\0")
 
 
 def _decode(data: bytes, hand_span: float | None, *, may_halve: bool) -> Photo:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from thenar.errors import ImageError
+from thenar.media.damage import with_missing
 from thenar.media.failures import unsupported
 from thenar.media.formats.parts import Part, Still
 from thenar.media.pixels import Photo, check_size, photo_of
@@ -22,6 +23,8 @@ _SIGNATURE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# Cameras pad a file with fewer zeros than this.
+_MOST_PADDING_SHARE = 0.02
 
 
 def accepts(start: bytes) -> bool:
@@ -48,4 +51,6 @@ def _develop(data: bytes, hand_span: float | None) -> Photo:
         raise MemoryError from error
     except rawpy.LibRawError as error:
         raise ImageError("its RAW data is damaged or cut off") from error
-    return photo_of(pixels, hand_span)
+    photo = photo_of(pixels, hand_span)
+    ends_in_zeros = len(data.rstrip(b"\0")) < (1 - _MOST_PADDING_SHARE) * len(data)
+    return with_missing(photo, None, "cut off") if ends_in_zeros else photo

@@ -47,6 +47,12 @@ def top_level_kinds(file: IO[bytes]) -> set[bytes]:
     return {box.kind for box in _boxes(file, 0, file.seek(0, os.SEEK_END))}
 
 
+def data_end(file: IO[bytes]) -> int:
+    """Where the file's boxes say that its media data ends, or 0 if they do not."""
+    boxes = _boxes(file, 0, file.seek(0, os.SEEK_END))
+    return max((box.end for box in boxes if box.kind == b"mdat"), default=0)
+
+
 def creation_time(file: IO[bytes]) -> datetime.datetime | None:
     """As the movie's header states it."""
     header = _content(file, _Box(b"", 0, 0, file.seek(0, os.SEEK_END)), b"moov", b"mvhd")
