@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 import thenar
 from protocol import altered, embedded, summary, with_probes
 from thenar.geometry.regions import REGIONS
-from thenar.matching import scoring
+from thenar.matching import blocks
 from thenar.template.packing import without
 
 _OUTLINE = [0, 1, 2, 5, 8, 7, 6, 3]
@@ -46,7 +46,7 @@ def main(folder: Path, recognizer: thenar.Recognizer) -> None:
         probes = [t for n in study.trial().probes if (t := study.templates[n])]
         noticed = sum("palm hidden" in probe.quality_reasons for probe in probes)
         print(f"covered by {name}: noticed {noticed} of {len(probes)}, {summary(study)}")
-    scoring.MIN_OVERLAP = 1e-3
+    blocks.MIN_OVERLAP = 1e-3
     for name, shown in _SHOWN.items():
         hidden = [region.name for region in REGIONS if region.name not in shown]
         print(f"{name}: {summary(with_probes(whole, partial(without, regions=hidden)))}")

@@ -18,7 +18,7 @@ class Optimizer:
         self._kernels: list[Tensor] = []
         adamw_groups = []
         for group in groups:
-            others = []
+            others: list[Tensor] = []
             for weight in group["params"]:
                 by_muon = settings.optimizer == "muon" and _is_inner_kernel(weight)
                 (self._kernels if by_muon else others).append(weight)

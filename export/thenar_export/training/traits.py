@@ -1,6 +1,7 @@
 """Fits the traits, which say what strangers and the same hand would score against a photo."""
 
 import logging
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -61,7 +62,7 @@ def regress(
         head.output.bias.data.view(-1, TRAITS)[:, LOG_SPREAD] = _FIRST_LOG_SPREAD
     weights = [layer.weight for head in heads for layer in (head.hidden, head.output)]
     biases = [layer.bias for head in heads for layer in (head.hidden, head.output)]
-    groups = [{"params": weights}, {"params": biases, "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [{"params": weights}, {"params": biases, "weight_decay": 0.0}]
     optimizer = torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, _STEPS)
     related = identity[pairs.first] == identity[pairs.second]

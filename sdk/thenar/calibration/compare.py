@@ -157,7 +157,7 @@ def false_match_rates(
     if not used:
         return None
     found = conditions(probes, references)
-    fine = np.outer(*([*map(has_detail, side)] for side in (probes, references)))
+    fine = np.outer([*map(has_detail, probes)], [*map(has_detail, references)])
     names = {scale_name(probes[0], hands, fine=is_fine) for is_fine in np.unique(fine).tolist()}
     # A bundle's own rates cover only what its photos showed.
     if not calibration and not names <= used.scales.keys():

@@ -39,6 +39,9 @@ class Strangers(NamedTuple):
     partial: Pairs
     """With regions hidden, so that the rates hold for partial hands too."""
 
+    def joined(self) -> Pairs:
+        return Pairs._make(map(np.concatenate, zip(self.whole, self.partial, strict=True)))
+
 
 def fit(genuine: Pairs, strangers: Strangers) -> Scale:
     """Rates, and likelihood ratios within the bounds that so many pairs support."""
@@ -60,7 +63,7 @@ def fit_strangers(*sources: Strangers) -> Scale:
     Photos of one source look more alike than others, and some sources more than others. So the
     level is that of the source whose strangers score highest, and only the tail's shape is pooled.
     """
-    joined = [Pairs(*map(np.concatenate, zip(*source, strict=True))) for source in sources]
+    joined = [source.joined() for source in sources]
     bells = [_bell(pairs) for pairs in joined]
     whole_pairs = sum(len(source.whole.scores) for source in sources)
     couples = sum(map(_couples, joined))

@@ -143,7 +143,8 @@ def _cross_validated(genuine: Pairs, strangers: Strangers, people: int) -> tuple
     order = np.argsort(~np.isin(np.arange(people), genuine.people), kind="stable")
     fold_of = np.empty(people, np.intp)
     fold_of[order] = np.arange(people) % _FOLDS
-    same, different = [], []
+    same: list[Doubles] = []
+    different: list[Doubles] = []
     for fold in range(_FOLDS):
         known, *others = (
             p.where((fold_of[p.people] != fold).all(1)) for p in (genuine, *strangers)

@@ -76,13 +76,13 @@ def _registered(maps: NDArray[np.int8], grid: Grid) -> list[tuple[_Moved, _Moved
 
     def chosen(values: Floats, offsets: Floats, starts: list[tuple[int, int]]) -> list[_Moved]:
         # With each cell's own place, a step shows in its offset.
-        places = np.moveaxis(offsets[:, 0, 0], 0, -1) + np.dstack(np.indices(values.shape[3:5]))
+        places = np.moveaxis(offsets[:, 0, 0], 0, -1) + _places(*values.shape[3:5])
         values, places = (
             np.choose(best[..., None], [whole[:, y:, x:][:, :rows, :columns] for y, x in starts])
             for whole in (values[0, 0].astype(np.float32), places)
         )
         lines = values.max(axis=-1) / _CREASE_STEPS
-        return [*map(_Moved, values, places - np.dstack(np.indices(grid.fine_cells)), lines)]
+        return [*map(_Moved, values, places - _places(rows, columns), lines)]
 
     steps = fine.steps(grid)
     ours = chosen(registered.first, registered.first_offsets, [step.first for step in steps])
@@ -103,7 +103,7 @@ def _shifted(maps: NDArray[np.int8]) -> list[tuple[_Moved, _Moved]]:
     shifts = np.array(plan.shifts)[by_tile].repeat(plan.tile, 1).repeat(plan.tile, 2)
 
     def taken(one: Floats, offsets: NDArray[np.intp]) -> _Moved:
-        places = np.dstack(np.indices((rows, columns))) + offsets + plan.margin
+        places = _places(rows, columns) + offsets + plan.margin
         # The coarse filters answer to light lines, and keep only signs: a crease is dark to most.
         values = -one[places[..., 0], places[..., 1]]
         return _Moved(values, offsets.astype(np.float32), (values > 0).mean(axis=-1))
@@ -120,7 +120,7 @@ def _comparison(
     first, second = pair
     cells = np.array(first.values.shape[:2])
     # Shares of the region's height and width.
-    places = [(np.dstack(np.indices(cells)) + 0.5 + side.offsets) / cells for side in pair]
+    places = [(_places(*cells) + 0.5 + side.offsets) / cells for side in pair]
     compared = np.ones(cells, np.bool_)
     for shares, mask in zip(places, masks, strict=True):
         row, column = np.moveaxis(shares.clip(0, 0.999) * mask.shape, -1, 0).astype(np.intp)
@@ -131,7 +131,12 @@ def _comparison(
         return np.asarray(cv2.GaussianBlur((a * b).sum(axis=-1), (0, 0), sigma), np.float32)
 
     energy = np.sqrt(around(first.values, first.values) * around(second.values, second.values))
-    points = ((shares * size)[..., ::-1].astype(np.float32) for shares in places)
-    lines = (side.lines.clip(0, 1) for side in pair)
+    points_a, points_b = ((shares * size)[..., ::-1].astype(np.float32) for shares in places)
+    lines_a, lines_b = (side.lines.clip(0, 1) for side in pair)
     agreement = around(first.values, second.values) / (energy + 1)
-    return RegionComparison(name, *points, *lines, agreement, compared)  # type: ignore[arg-type, call-arg]
+    return RegionComparison(name, points_a, points_b, lines_a, lines_b, agreement, compared)
+
+
+def _places(rows: int, columns: int) -> NDArray[np.intp]:
+    """(rows, columns, 2): each cell's own row and column."""
+    return np.moveaxis(np.indices((rows, columns)), 0, -1)
