@@ -11,7 +11,7 @@ import thenar
 from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER
 from thenar.matching import fine
 from thenar.matching.explain import explain
-from thenar.matching.registration import PALM_GRID, deformation
+from thenar.matching.registration import DIGIT_GRID, PALM_GRID, deformation
 from thenar.template.packing import without, without_detail
 from thenar.template.value import unpack_detail
 
@@ -80,3 +80,10 @@ def test_hidden_regions_leave_the_fine_maps_too(template):
     detail = unpack_detail([fingers])
     assert not detail.palm.any() and not detail.digits[0, -1].any() and detail.digits[0, 0].any()
     assert thenar.match(fingers, template).score == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(("grid", "regions"), [(PALM_GRID, 1), (DIGIT_GRID, 5)])
+def test_the_largest_steps_do_not_overflow_their_bytes(grid, regions):
+    signs = np.random.default_rng(0).choice([-1, 1], (1, regions, *grid.fine_cells, 4))
+    prepared = fine.prepare((7 * signs).astype(np.int8), grid, np)
+    assert fine.products(prepared, prepared, grid, np).sum() == pytest.approx(49 * signs.size, 1e-5)
