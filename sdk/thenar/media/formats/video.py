@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import struct
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -152,7 +153,7 @@ def _own_name(file: IO[bytes]) -> str | None:
         return None
     # OpenCV crashes on a name that is not valid Unicode, and FFmpeg reads "a:b" as a URL.
     by_descriptor = f"/proc/self/fd/{file.fileno()}"
-    if os.path.exists(by_descriptor):
+    if sys.platform == "linux" and os.path.exists(by_descriptor):
         return by_descriptor
     if not (isinstance(file, io.BufferedReader) and isinstance(file.name, str)):
         return None
