@@ -19,8 +19,8 @@ from thenar.media.tracks import mp4
 _HEVC_BRANDS = (b"hei", b"hev")
 _GENERAL_BRANDS = (b"mif1", b"mif2", b"msf1")
 _AV1_BRANDS = {b"avif", b"avis"}
-# Phones store a picture in tiles. libheif leaves those that it cannot decode at zero luma and chroma,
-# and does not say so. That is pure green of one of these levels, by the file's colour matrix.
+# Phones store a picture in tiles. libheif leaves those that it cannot decode at zero luma and
+# chroma, and does not say so. That is green of one of these levels, by the file's colour matrix.
 _LOST_TILE_GREENS = (77, 84, 89, 94, 135, 136)
 _SMALLEST_TILE_PIXELS = 32
 # A lost tile's colour bleeds so far into its neighbours.
