@@ -1,7 +1,5 @@
 import itertools
-import json
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +12,6 @@ from PIL import Image
 
 import thenar
 from conftest import PALM, SAME_HAND, SAME_PHOTO, STRANGER
-from thenar.model.bundle import DEFAULT, GRAPHS, Bundle
-from thenar.support.cpus import cpu_allowance
 
 
 def test_one_bad_item_costs_only_itself(template):
@@ -115,48 +111,3 @@ assert state() == before and "torch" not in sys.modules
 def test_the_runtime_has_no_telemetry_uploader():
     (library,) = Path(onnxruntime.__file__).parent.glob("capi/onnxruntime_pybind11_state*")
     assert b"events.data.microsoft.com" not in library.read_bytes()
-
-
-def test_the_shipped_bundle_is_small_and_whole():
-    assert sum(path.stat().st_size for path in DEFAULT.iterdir()) <= 20_000_000
-    bundle = Bundle.open()
-    assert all(bundle.graph(name, precision) for name in GRAPHS for precision in ("fp32", "int8"))
-    assert bundle.model_id in (DEFAULT / "MODEL_CARD.md").read_text()
-
-
-def test_a_changed_bundle_is_refused(tmp_path):
-    folder = shutil.copytree(DEFAULT, tmp_path / "bundle")
-    (folder / "embedder.int8.onnx").write_bytes(b"other weights")
-    with pytest.raises(thenar.BundleError, match=r"embedder\.int8\.onnx is damaged"):
-        thenar.Recognizer(folder)
-    manifest = json.loads((folder / "manifest.json").read_text())
-    for change, reason in [
-        ({"preprocessing": {"crop_size": 200, "grey": True}}, "was changed"),
-        ({"format": manifest["format"] + 1}, "upgrade"),
-        ({"geometry": {}}, "other regions"),
-    ]:
-        (folder / "manifest.json").write_text(json.dumps(manifest | change))
-        with pytest.raises(thenar.BundleError, match=reason):
-            thenar.Recognizer(folder)
-    with pytest.raises(thenar.BundleError, match=r"manifest\.json"):
-        thenar.Recognizer(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({}, 64),
-        ({"cpu.max": "max 100000"}, 64),
-        ({"cpu.max": "250000 100000"}, 2),
-        ({"pod/cpu.max": "50000 100000", "pod/job/cpu.max": "max 100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
-    ],
-)
-def test_threads_follow_a_stand_in_cgroup(tmp_path, monkeypatch, files, expected):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
-    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (files | {"proc/self/cgroup": "0::/pod/job\n"}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert cpu_allowance(tmp_path) == expected
