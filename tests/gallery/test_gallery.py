@@ -10,10 +10,11 @@ import pytest
 
 import thenar
 from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER, is_private, made_up
+from thenar.gallery import templates
 from thenar.gallery.codes import CODE, encode
 from thenar.gallery.locks import file_lock
 from thenar.template.detail import FineMaps
-from thenar.template.packing import pack, without_detail
+from thenar.template.packing import pack, with_origin, without_detail
 from thenar.template.value import Maps, unpack, unpack_detail
 
 
@@ -91,6 +92,13 @@ def test_a_search_says_when_it_compared_only_coarse_creases(gallery, template):
     assert found.warnings == matched.notes
     gallery.add(without_detail(thenar.embed(STRANGER)))
     assert "thenar upgrade" in gallery.search(template).warnings[0]
+
+
+def test_adding_a_videos_frame_reads_none_of_its_others(gallery, template, monkeypatch):
+    frames = [(with_origin(template, timestamp=n / 5), "ann", "clip.mp4") for n in range(20)]
+    ids, read, of_record = gallery.add_many(frames), [], templates.of_record
+    monkeypatch.setattr(templates, "of_record", lambda db, n: read.append(n) or of_record(db, n))
+    assert gallery.add(*frames[7]) == ids[7] and set(read) == {ids[7]}
 
 
 def test_one_persons_many_photos_do_not_crowd_out_the_rest(gallery):

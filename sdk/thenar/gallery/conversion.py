@@ -44,7 +44,7 @@ INSERT INTO records SELECT id, id,
     person NOT NULL,
     (SELECT id FROM paths WHERE key = key_of(source) AND value = source AND NOT indexed),
     (SELECT id FROM paths WHERE key = key_of(location) AND value = location AND NOT indexed),
-    side, quality, (SELECT value FROM facts WHERE name = 'model')
+    side, quality, (SELECT value FROM facts WHERE name = 'model'), NULL
     FROM old_hands ORDER BY id;
 INSERT INTO ledger SELECT NULL,
     (SELECT id FROM paths WHERE key = key_of(path) AND value = path),

@@ -46,19 +46,13 @@ def enrol(editor: Editor, enrolment: Enrolment) -> int:
         shown = os.path.abspath(given) if names.exists(given) else given
         row.source = texts.store(db, "paths", shown)
         row.location = texts.store(db, "paths", os.path.realpath(given))
-    again = records.select(
-        db, "location = ? AND content = ? AND owner IS ?", row.location, content, row.owner
-    )
-    indexed = records.select(
-        db,
-        "content = ? AND number NOT NULL AND NOT enrolled AND (owner IS NULL OR owner = ?)",
-        content,
-        row.owner,
-    )
-    earlier = _record_of(editor, template, again) or _record_of(editor, template, indexed)
+    again = "location = ? AND content = ? AND owner IS ?"
+    indexed = "content = ? AND number NOT NULL AND NOT enrolled AND (owner IS NULL OR owner = ?)"
+    earlier = _record_of(editor, template, again, row.location, content, row.owner)
+    earlier = earlier or _record_of(editor, template, indexed, content, row.owner)
     if earlier is None and person is None and _adds_no_path(editor, row):
-        owned = records.select(db, "content = ? AND number NOT NULL", content)
-        if known := _record_of(editor, template, owned):
+        known = _record_of(editor, template, "content = ? AND number NOT NULL", content)
+        if known:
             return known.id
     if earlier is None:
         editor.insert(row, template)
@@ -170,8 +164,16 @@ def _shared_out(
     return kept
 
 
-def _record_of(editor: Editor, template: Template, rows: list[RecordRow]) -> RecordRow | None:
-    """The one among these records that is of this hand."""
+def _record_of(
+    editor: Editor, template: Template, condition: str, *values: object
+) -> RecordRow | None:
+    """Among the records that meet an SQL condition, the one that is of this hand."""
+    # A video's other frames are not read. Records that came from format 1 have no moment.
+    rows = [
+        row
+        for moment in dict.fromkeys((places.moment_of(template), None))
+        for row in records.select(editor.db, f"{condition} AND moment IS ?", *values, moment)
+    ]
     stored = {n: templates.of_record(editor.db, row.id) for n, row in enumerate(rows)}
     alike = {n: other for n, other in stored.items() if other and other.kind == template.kind}
     return next((rows[n] for n in places.paired([template], alike)), None)

@@ -15,10 +15,18 @@ Key = TypeVar("Key")
 
 # Of two boxes' union. Another precision, processor or model moves a box far less than this allows.
 _LEAST_OVERLAP = 0.4
+_LONGEST_SECONDS = 1e15
 
 
 def same_place(a: Template, b: Template) -> bool:
     return _picture(a) == _picture(b) and shared_area(a.box, b.box) >= _LEAST_OVERLAP
+
+
+def moment_of(template: Template) -> int | None:
+    """A frame's time in milliseconds, within what SQLite can hold. None for a photo."""
+    if template.timestamp is None:
+        return None
+    return round(min(max(template.timestamp, -_LONGEST_SECONDS), _LONGEST_SECONDS) * 1000)
 
 
 def paired(found: Sequence[Template], stored: Mapping[Key, Template]) -> dict[Key, int]:
@@ -60,6 +68,5 @@ def _best_pairs(candidates: list[tuple[float, Key, int]], least: float) -> dict[
 
 def _picture(template: Template) -> tuple[str, int]:
     """A frame is told by its time alone, since 0.2 numbered no streams."""
-    if template.timestamp is None:
-        return "still", template.picture
-    return "frame", round(template.timestamp * 1000)
+    moment = moment_of(template)
+    return ("still", template.picture) if moment is None else ("frame", moment)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from thenar.errors import ModelMismatchError
-from thenar.gallery import segments, templates
+from thenar.gallery import places, segments, templates
 from thenar.gallery.database import Database
 from thenar.matching.scoring import check_models
 from thenar.template.value import Template
@@ -53,7 +53,7 @@ class Editor:
         self._accept(template)
         cursor = self.db.execute(
             "INSERT INTO records VALUES (NULL, :template, :content, :number, :enrolled, :owner, "
-            ":named, :source, :location, :side, :quality, :model)",
+            ":named, :source, :location, :side, :quality, :model, :moment)",
             vars(row) | self._stored(template),
         )
         row.id = cursor.lastrowid or 0
@@ -71,7 +71,7 @@ class Editor:
         templates.wipe_of_record(self.db, record_id)
         self.db.execute(
             "UPDATE records SET template = :template, side = :side, quality = :quality, "
-            "model = :model WHERE id = :id",
+            "model = :model, moment = :moment WHERE id = :id",
             {"id": record_id} | self._stored(template),
         )
         self._changed[record_id] = template
@@ -92,6 +92,7 @@ class Editor:
             "side": template.side,
             "quality": template.quality,
             "model": template.model_id,
+            "moment": places.moment_of(template),
         }
 
     def _accept(self, template: Template) -> None:

@@ -33,11 +33,13 @@ CREATE INDEX {schema}.{table}_by_key ON {table} (key)
 _SINCE_FORMAT_2 = """
 CREATE TABLE {schema}.records (id INTEGER PRIMARY KEY AUTOINCREMENT, template INTEGER NOT NULL,
     content INTEGER NOT NULL, number INTEGER, enrolled INTEGER NOT NULL, owner INTEGER,
-    named INTEGER NOT NULL, source INTEGER, location INTEGER, side TEXT, quality REAL, model TEXT);
+    named INTEGER NOT NULL, source INTEGER, location INTEGER, side TEXT, quality REAL, model TEXT,
+    moment INTEGER);
 CREATE INDEX {schema}.records_by_content ON records (content, number);
 CREATE INDEX {schema}.records_by_owner ON records (owner) WHERE owner IS NOT NULL;
 CREATE INDEX {schema}.records_by_source ON records (source) WHERE source IS NOT NULL;
-CREATE INDEX {schema}.records_by_location ON records (location, content) WHERE location IS NOT NULL;
+CREATE INDEX {schema}.records_by_location ON records (location, content, moment)
+    WHERE location IS NOT NULL;
 CREATE TABLE {schema}.ledger (id INTEGER PRIMARY KEY, path INTEGER NOT NULL, content INTEGER,
     person INTEGER, notes INTEGER, size INTEGER, modified INTEGER, inode INTEGER, outcome TEXT,
     hands INTEGER, reader TEXT);
