@@ -12,13 +12,15 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 import thenar
@@ -28,6 +30,7 @@ _EXAMPLES = Path(__file__).parent.parent / "examples"
 _PHOTOS = sorted(_EXAMPLES.glob("person?_right*.jpg"))
 _TOKEN = "benchmark"
 _MEMORY_SAMPLES = 10
+_ROUNDS = 3
 
 
 class Question(NamedTuple):
@@ -103,14 +106,19 @@ def rate(server: Server, photos: int, clients: int) -> None:
     ask_all(server, calls, 4 * clients, clients)
     list(thenar.embed_many(files * 4))
 
-    began, cpu = time.perf_counter(), time.process_time()
-    assert all(outcome.templates for outcome in thenar.embed_many(islice(cycle(files), photos)))
-    direct, direct_cpu = time.perf_counter() - began, time.process_time() - cpu
+    def measured(job: Callable[[], object]) -> tuple[float, float]:
+        began, cpu = time.perf_counter(), time.process_time() + server.cpu_seconds()
+        job()
+        return time.perf_counter() - began, time.process_time() + server.cpu_seconds() - cpu
 
-    began, cpu = time.perf_counter(), time.process_time() + server.cpu_seconds()
-    ask_all(server, calls, photos, clients)
-    served = time.perf_counter() - began
-    served_cpu = time.process_time() + server.cpu_seconds() - cpu
+    def embed_here() -> None:
+        outcomes = thenar.embed_many(islice(cycle(files), photos // _ROUNDS))
+        assert all(outcome.templates for outcome in outcomes)
+
+    # In turns, so that whatever else the machine does weighs on both alike.
+    jobs = embed_here, partial(ask_all, server, calls, photos // _ROUNDS, clients)
+    rounds = [[measured(job) for job in jobs] for _ in range(_ROUNDS)]
+    (direct, direct_cpu), (served, served_cpu) = np.sum(rounds, axis=0)
     print(f"embed_many: {photos / direct:.0f} photos a second")
     print(f"{clients} clients: {photos / served:.0f} a second, {direct / served:.0%} of that")
     print(f"by CPU time, clients included: {direct_cpu / served_cpu:.0%}")
