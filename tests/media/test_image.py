@@ -105,6 +105,7 @@ def test_a_file_name_need_not_be_text(tmp_path, template):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_file_cut_off_in_its_header_is_refused_quietly(picture, kind, capfd):
     data = saved(picture, kind)
+    capfd.readouterr()  # An encoder may have printed.
     for length in (10, 40):
         with pytest.raises(thenar.ImageError):
             load(data[:length])
@@ -116,7 +117,7 @@ def test_a_file_cut_off_in_its_header_is_refused_quietly(picture, kind, capfd):
     [
         (b"", "empty"),
         (b"%PDF-1.7 and so on", "a container .PDF."),
-        ("no such file.jpg", "No such file"),
+        ("no such file.jpg", "cannot read 'no such file.jpg'"),
         ("nul\0.jpg", "null"),
         (".", "not a regular file"),
         (None, "not NoneType"),

@@ -123,7 +123,7 @@ def _as_shown(frame: Any, capture: cv2.VideoCapture, track: VideoTrack, seconds:
     # OpenCV's angle is the one that puts the stored rows right. In a mirrored stream, that leaves
     # their order to be reversed.
     pixels = turned(pixels, Turn(upend=track.mirrored))
-    degrees = int(capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360
+    degrees = (track.degrees or int(capture.get(cv2.CAP_PROP_ORIENTATION_META))) % 360
     pixels = turned(pixels, _TURNS.get(degrees, Turn()))
     return Photo(pixels, (pixels.shape[1], pixels.shape[0]), timestamp=seconds)
 

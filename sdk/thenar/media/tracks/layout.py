@@ -17,11 +17,13 @@ class VideoTrack:
 
     Attributes:
         mirrored: Whether players flip it, as well as turning it.
+        degrees: How far they turn it clockwise, where older builds of OpenCV do not tell.
         seconds: Its own length as it is played, if the file states one.
         hide: Makes FFmpeg pass over it. OpenCV decodes only the first stream that FFmpeg sees.
     """
 
     mirrored: bool = False
+    degrees: int = 0
     seconds: float | None = None
     hide: Patch | None = None
 

@@ -15,6 +15,7 @@ _TRACK_TYPE = 0x83
 _VIDEO = 0xE0
 _PROJECTION = 0x7670
 _POSE_YAW = 0x7673
+_POSE_ROLL = 0x7675
 
 _VIDEO_TYPE = 1
 # FFmpeg passes over tracks of this type.
@@ -48,12 +49,20 @@ def _video_track(file: IO[bytes], entry: _Element) -> VideoTrack | None:
     kind = _find(file, entry, _TRACK_TYPE)
     if kind is None or kind.end is None or int.from_bytes(_value(file, kind), "big") != _VIDEO_TYPE:
         return None
-    mirrored = False
-    if yaw := _find(file, entry, _VIDEO, _PROJECTION, _POSE_YAW):
-        value = _value(file, yaw)
-        (degrees,) = struct.unpack(">f" if len(value) == 4 else ">d", value.ljust(4, b"\0"))
-        mirrored = abs(degrees) == _MIRRORING_YAW_DEGREES
-    return VideoTrack(mirrored, hide=Patch(kind.end - 1, bytes([_CONTROL_TYPE])))
+    mirrored = abs(_pose_degrees(file, entry, _POSE_YAW)) == _MIRRORING_YAW_DEGREES
+    roll = _pose_degrees(file, entry, _POSE_ROLL)
+    return VideoTrack(
+        mirrored,
+        degrees=round(_MIRRORING_YAW_DEGREES * mirrored - roll),
+        hide=Patch(kind.end - 1, bytes([_CONTROL_TYPE])),
+    )
+
+
+def _pose_degrees(file: IO[bytes], entry: _Element, angle: int) -> float:
+    element = _find(file, entry, _VIDEO, _PROJECTION, angle)
+    value = _value(file, element) if element else b""
+    (degrees,) = struct.unpack(">d" if len(value) > 4 else ">f", value.ljust(4, b"\0"))
+    return degrees
 
 
 def _value(file: IO[bytes], number: _Element) -> bytes:
