@@ -111,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser("train", help="train a model; the same command again resumes")
     train.set_defaults(command=_train)
-    train.add_argument("recipe", help="default, finetune, paper, left-to-right or a TOML file")
+    train.add_argument("recipe", help="a TOML file, or a built-in such as default or finetune")
     train.add_argument("--data", type=Path, required=True, help="the folder of training photos")
     train.add_argument("--out", type=Path, required=True, help="the run's folder")
     train.add_argument("--start", metavar="BUNDLE", help="fine-tune this bundle, or 'default'")

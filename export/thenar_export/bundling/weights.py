@@ -40,7 +40,11 @@ def load_from_bundle(network: nn.Module, name: str, bundle: Bundle) -> None:
     weights = network.state_dict()
     try:
         for key in weights.keys() - {key for key in weights if "num_batches" in key}:
-            weights[key] = torch.tensor(stored.pop(key))
+            weight = torch.tensor(stored.pop(key))
+            if name == "localizer" and key.startswith("classifier."):
+                # One that learns backs has a further output, which starts untrained.
+                weight = torch.cat([weight, weights[key][len(weight) :]])
+            weights[key] = weight
         network.load_state_dict(weights)
         if unused := [key for key in stored if key.endswith(".weight")]:
             raise KeyError(unused[0])
