@@ -18,7 +18,7 @@ need_debian() {
 
 # Makes this machine's own install, which the emulated one is compared with.
 install_native() {
-    [ -d "$native" ] || python3 -m venv "$native"
+    [ -d "$native" ] || python3.14 -m venv "$native"
     "$native/bin/pip" install -q uv
     "$native/bin/uv" build -q --wheel --clear --out-dir "$native/dist"
     wheel="$(echo "$native"/dist/*.whl)"

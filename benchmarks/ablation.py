@@ -49,7 +49,7 @@ def recipes() -> list[Recipe]:
 
 def trained(recipe: Recipe, dataset: Dataset) -> Model:
     torch.manual_seed(recipe.seed)
-    model = Model(recipe).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = Model(recipe).to(memory_format=torch.channels_last)
     model.embedder.palm_trunk.load_pretrained()
     model.embedder.digit_trunk.load_pretrained()
     with tempfile.TemporaryDirectory() as scratch:

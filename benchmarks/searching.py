@@ -23,7 +23,7 @@ import numpy as np
 import thenar
 from meter import milliseconds, peak_megabytes
 from references import embedded
-from thenar.geometry.regions import Surface
+from thenar.geometry.regions import Side, Surface
 from thenar.matching.blocks import Hands
 from thenar.support.labels import read_labels
 from thenar.template.detail import FineMaps
@@ -33,7 +33,7 @@ from thenar.template.value import Maps, unpack, unpack_detail, unpack_opposite
 SIZES = (10, 10_000, 100_000, 1_000_000)
 _TRIALS = ("rough:hand", "rough:digits", "snapshots:hand", "studio:opposite", "dorsal-rough:hand")
 _FOLDERS = {"palm": ("studio", "wild"), "back": ("backs", "backs-more")}
-_OTHER_SIDE = {"left": "right", "right": "left"}
+_OTHER_SIDE: dict[Side | None, Side] = {"left": "right", "right": "left"}
 # A search for this many candidates scores 4,000 hands exactly.
 _DEEPER = 1000
 
@@ -90,15 +90,15 @@ def recall(gallery: thenar.Gallery, folder: Path, part: str, every: int) -> str:
             side = _OTHER_SIDE[label.side] if hands == "opposite" else label.side
             own = known.get((label.person, side))
             score = thenar.score_matrix([probe], [own], hands=hands).item() if own else math.nan
-            if math.isnan(score):
+            if not own or math.isnan(score):
                 continue
             # The probe's own hand would come first in a search for the other one.
-            options = {"hands": hands, "side": own.side if hands == "opposite" else None}
-            first = gallery.search(probe, 1, **options)[0]
+            only_side = own.side if hands == "opposite" else None
+            first = gallery.search(probe, 1, hands=hands, side=only_side)[0]
             if first.template == own:
                 kept += 1
             elif score > first.score:
-                deeper = gallery.search(probe, _DEEPER, **options)[0]
+                deeper = gallery.search(probe, _DEEPER, hands=hands, side=only_side)[0]
                 lost += deeper.template == own or score > deeper.score
     finally:
         gallery.erase(source=folder)

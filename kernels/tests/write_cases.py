@@ -1,4 +1,4 @@
-"""Writes the cases that cases.h reads, with answers from the Python geometry: write_cases.py FOLDER"""
+"""Writes what cases.h reads, with answers from the Python geometry: write_cases.py FOLDER"""
 
 import itertools
 import struct

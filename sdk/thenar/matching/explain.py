@@ -106,7 +106,7 @@ def _shifted(maps: NDArray[np.int8]) -> list[tuple[_Moved, _Moved]]:
         places = _places(rows, columns) + offsets + plan.margin
         # The coarse filters answer to light lines, and keep only signs: a crease is dark to most.
         values = -one[places[..., 0], places[..., 1]]
-        return _Moved(values, offsets.astype(np.float32), (values > 0).mean(axis=-1))
+        return _Moved(values, offsets.astype(np.float32), (values > 0).mean(-1, np.float32))
 
     return [
         (taken(ours, -(shift // 2)), taken(theirs, shift - shift // 2))
