@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from thenar.recognizer import Recognizer
     from thenar.template.value import Template
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "ArgumentError",
     "BackendError",

@@ -34,10 +34,10 @@ def test_the_costs_and_bounds_are_lirs(seed, apart):
 
     same, different = ratios(seed, apart)
     logs, truth = np.append(same, different), np.repeat([1, 0], [len(same), len(different)])
-    data = LLRData(features=logs, labels=truth)
+    data = LLRData(features=logs, hypothesis=truth)
     assert cllr(same, different) == pytest.approx(metrics.cllr(data))
     assert cllr_min(same, different) == pytest.approx(metrics.cllr_min(data), abs=1e-6)
-    assert elub(same, different) == pytest.approx(bayeserror.elub(logs, truth), abs=0.021)
+    assert elub(same, different) == pytest.approx(bayeserror.elub(data), abs=0.021)
 
 
 def test_the_line_is_scikit_learns():
