@@ -1,6 +1,7 @@
 import ctypes
 import os
 import shutil
+import signal
 import sys
 import weakref
 from importlib.util import find_spec
@@ -20,6 +21,8 @@ from thenar.template.value import Maps
 
 # These tests are the CPU's. benchmarks/gpu checks a real GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# A run in the background inherits an ignored Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 # A default install has no training tree to test.

@@ -42,7 +42,7 @@ def test_the_costs_and_bounds_are_lirs(seed, apart):
 
 def test_the_line_is_scikit_learns():
     same, different = ratios(0, 0.5)
-    model = LogisticRegression(C=1e9, class_weight="balanced")
+    model = LogisticRegression(alpha=0, class_weight="balanced")
     model.fit(np.append(same, different)[:, None], np.repeat([1, 0], [len(same), len(different)]))
     expected = np.append(model.coef_, model.intercept_) / np.log(10)
     assert logistic(same, different) == pytest.approx(expected, abs=0.02)

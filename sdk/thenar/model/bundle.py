@@ -1,6 +1,7 @@
 """A model bundle: a folder with a manifest, ONNX graphs and a model card."""
 
 import hashlib
+import itertools
 import json
 import os
 from dataclasses import dataclass
@@ -103,6 +104,16 @@ class Bundle:
             and crop == self.shape("aligner", "crops")
             and cells == _SKIN_CELLS
             and 0 <= self.sharp_smoothness <= 1
+            and self._describers_agree()
+        )
+
+    def _describers_agree(self) -> bool:
+        """Whether a tensor has one shape in all the graphs that give or take it."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        return all(
+            shapes.setdefault(tensor, self.shape(graph, tensor)) == self.shape(graph, tensor)
+            for graph in self.describers
+            for tensor in itertools.chain(*GRAPHS[graph])
         )
 
     @property
