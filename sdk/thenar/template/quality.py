@@ -25,8 +25,8 @@ _FLAWS = {
     "tilted": Flaw(begins=0.08, named=0.25, halves=0.5),
     # The share of the hand.
     "overexposed": Flaw(begins=0.0, named=0.05, halves=0.3),
-    # One over the skin's level, of 255.
-    "too dark": Flaw(begins=1 / 80, named=1 / 58, halves=1 / 45),
+    # One over the skin's level, of 255. Dark skin in studio light is about 70 or more.
+    "too dark": Flaw(begins=1 / 66, named=1 / 58, halves=1 / 52),
     # One over the clarity.
     "faint creases": Flaw(begins=1 / 8, named=1 / 3.8, halves=1 / 3),
 }
