@@ -27,7 +27,8 @@ from thenar_export.recipe import TrainingError
 
 # The largest error allowed, as a share of an output's size (both root mean square).
 _TOLERANCE: dict[Precision, float] = {"fp32": 1e-3, "int8": 0.15}
-_CHECKED, _CALIBRATION_BATCH = 13, 4
+_CHECKED = 13  # views that are compared with PyTorch, and so set no INT8 range
+_CALIBRATION_BATCH = 4
 # How many leading convolutions to try leaving in FP32: for ResNet-50, its stem and each stage.
 _SPARED = (0, 1, 10, 22, 40, 1000)
 _CARD = """# Model {model_id}

@@ -13,8 +13,13 @@ from thenar_export.pixels import blur, gaussian, grey
 from thenar_export.recipe import OppositeSettings
 
 NUISANCES = 24
-_SIZE, _TRUNK_CELLS, _CELL_VALUES, _ANGLES = 96, 12, 48, 6
-_GRAIN_WEIGHT, _DIGIT_WEIGHT = 0.58, 0.5
+_SIZE = 96  # pixels a side, of the palm that the trunk sees
+_TRUNK_CELLS = 12  # a side, in the trunk's output
+_CELL_VALUES = 48
+_ANGLES = 6  # of wrinkles; each takes one of a cell's values
+# Beside the creases' weight of one.
+_GRAIN_WEIGHT = 0.58
+_DIGIT_WEIGHT = 0.5
 # This much of a feature's mean over the palm belongs to the camera.
 _CAMERA_SHARE = 0.5
 

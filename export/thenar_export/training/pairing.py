@@ -21,7 +21,9 @@ from thenar_export.training.stage import TrainingStage, mixed_precision
 
 Regions = tuple[Tensor, Tensor]
 
-_CAMERAS, _PALMS_A_CAMERA, _CAMERA_NUISANCES = 48, 96, 15
+_CAMERAS = 48  # simulated
+_PALMS_A_CAMERA = 96
+_CAMERA_NUISANCES = 15  # directions that are removed; the rest of `NUISANCES` are poses
 _SHRINKAGE = 0.5
 
 

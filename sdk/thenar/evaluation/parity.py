@@ -12,8 +12,8 @@ from thenar.matching.scoring import match
 from thenar.model.bundle import Bundle
 from thenar.recognizer import Recognizer
 
-# Strangers score about 0.05. Keypoints may move by this share of the hand's size.
-_LEAST_SCORE, _FARTHEST = 0.5, 0.02
+_LEAST_SCORE = 0.5  # Strangers score about 0.05.
+_FARTHEST = 0.02  # that keypoints may move, as a share of the hand's size
 
 
 @dataclass(frozen=True)
