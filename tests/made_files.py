@@ -24,7 +24,9 @@ def saved(image, kind, **options):
         heif = pytest.importorskip("pillow_heif").from_pillow(image)
         for further in options.pop("append_images", []):
             heif.add_from_pillow(further)
-        heif.save(file, quality=90, enc_params={"preset": "ultrafast"}, **options)
+        # Wine cannot give x265 its pool of threads.
+        settings = {"preset": "ultrafast", "x265:pools": "none"}
+        heif.save(file, quality=90, enc_params=settings, **options)
     else:
         image.save(file, kind, **options)
     return file.getvalue()

@@ -12,6 +12,7 @@ from PIL import Image
 
 import thenar
 from conftest import PALM, SAME_HAND, SAME_PHOTO, STRANGER
+from made_files import saved
 
 
 def test_one_bad_item_costs_only_itself(template):
@@ -90,9 +91,7 @@ def test_a_bad_option_is_named(options):
 
 
 def test_the_sdk_is_quiet_and_leaves_the_process_alone(tmp_path, picture):
-    import pillow_heif
-
-    pillow_heif.from_pillow(picture).save(tmp_path / "hand.heic")
+    (tmp_path / "hand.heic").write_bytes(saved(picture, "HEIF"))
     program = f"""
 import logging, os, sys, cv2, PIL.Image, PIL.ImageFile
 def state():

@@ -1,7 +1,5 @@
 """The registering matcher, on drawn hands."""
 
-import io
-
 import cv2
 import numpy as np
 import pytest
@@ -52,17 +50,21 @@ def test_registration_finds_a_smooth_deformation(template):
 
 
 def test_shared_shading_earns_strangers_nothing():
-    shade = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(480, 480)), (0, 0), 12)
-
-    def lit(path, strength):
-        pixels = np.asarray(Image.open(path)) * np.exp(strength * shade / shade.std())[..., None]
-        Image.fromarray((0.7 * pixels).clip(0, 250).astype(np.uint8)).save(
-            file := io.BytesIO(), "PNG"
+    def score(seed, strength):
+        shade = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(480, 480)), (0, 0), 12)
+        light = 0.7 * np.exp(strength * shade / shade.std())[..., None]
+        lit = (
+            thenar.embed(
+                (np.asarray(Image.open(path)) * light).clip(0, 250).astype(np.uint8),
+                keypoints=thenar.embed(path).keypoints,
+                surface="palm",
+            )
+            for path in (PALM, STRANGER)
         )
-        return thenar.embed(file.getvalue(), keypoints=thenar.embed(path).keypoints)
+        return thenar.match(*lit).score
 
-    plain, shaded = (thenar.match(lit(PALM, s), lit(STRANGER, s)).score for s in (0, 0.12))
-    assert shaded < plain + 0.02
+    # One shading alone moves a score by chance, by about 0.04.
+    assert np.mean([score(seed, 0.12) for seed in range(8)]) < score(0, 0) + 0.02
 
 
 @pytest.mark.parametrize("reduced", [lambda hand: hand, without_detail])

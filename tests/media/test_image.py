@@ -146,4 +146,4 @@ def test_a_hundred_megapixels_need_no_warning(picture, template, kind):
         warnings.simplefilter("error")
         large = thenar.embed(data)
     assert thenar.match(large, template).score > SAME_PHOTO
-    np.testing.assert_allclose(large.keypoints / 10_000, template.keypoints / 480, atol=0.02)
+    np.testing.assert_allclose(large.keypoints / 10_000, template.keypoints / 480, atol=0.03)

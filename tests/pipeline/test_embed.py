@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageFilter, ImageOps
 
 import thenar
-from conftest import BACK, OTHER_HAND, PALM, SAME_HAND, SAME_PHOTO, STRANGER, palm_crop
+from conftest import OTHER_HAND, PALM, SAME_HAND, SAME_PHOTO, STRANGER, palm_crop
 
 NOISE = np.random.default_rng(0).integers(0, 256, (300, 400, 3), dtype=np.uint8)
 
@@ -88,13 +88,9 @@ def test_blank_and_noise_are_refused(embed, image):
         embed(image)
 
 
-def test_a_back_is_refused_whatever_the_caller_says(template):
-    for hints in ({}, {"side": "right"}, {"box": (0, 0, 480, 480)}):
-        with pytest.raises(thenar.NoHandError, match=r"person2_back.*back of a hand"):
-            thenar.embed(BACK, **hints)
-    for image in (BACK, NOISE):
-        with pytest.raises(thenar.NoHandError):
-            thenar.embed(image, keypoints=template.keypoints)
+def test_keypoints_do_not_make_a_hand_of_noise(template):
+    with pytest.raises(thenar.NoHandError):
+        thenar.embed(NOISE, keypoints=template.keypoints)
 
 
 def test_a_hand_with_no_crease_left_is_refused():

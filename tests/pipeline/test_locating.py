@@ -11,16 +11,16 @@ from thenar.backends.cpu import CpuBackend
 
 def test_a_back_has_the_side_of_the_hand_and_not_of_its_outline():
     back, mirrored = thenar.embed(BACK), thenar.embed(ImageOps.mirror(Image.open(BACK)))
-    assert (back.surface, back.side) == ("back", "right")
-    assert (mirrored.surface, mirrored.side) == ("back", "left")
-    # The back of an upright right hand has its thumb on the left.
+    assert (back.surface, back.side) == ("back", "left")
+    assert (mirrored.surface, mirrored.side) == ("back", "right")
+    # The back of an upright left hand has its thumb on the right.
     thumb_tip, little_tip = back.keypoints[41], back.keypoints[15]
-    assert thumb_tip[0] < little_tip[0]
+    assert thumb_tip[0] > little_tip[0]
 
 
 def test_no_hint_makes_a_palm_of_a_clear_back():
     keypoints = thenar.embed(BACK).keypoints
-    for hints in ({"side": "left"}, {"box": (0, 0, 480, 480)}, {"keypoints": keypoints}):
+    for hints in ({"side": "right"}, {"box": (0, 0, 480, 480)}, {"keypoints": keypoints}):
         assert thenar.embed(BACK, **hints).surface == "back"
     with pytest.raises(thenar.NoHandError, match="shows a back"):
         thenar.embed(BACK, keypoints=keypoints, surface="palm")

@@ -26,16 +26,18 @@ def crowd(tmp_path_factory):
 
 def test_several_palms_are_all_found_and_never_chosen_silently(crowd):
     hands = thenar.embed_all(crowd)
-    assert np.diag(thenar.score_matrix(hands, [PALM, STRANGER])).min() > SAME_PHOTO
-    with pytest.raises(thenar.SeveralHandsError, match=r"2 palms.*0: right.*1: right") as raised:
+    assert [hand.surface for hand in hands] == ["palm", "back", "palm"]
+    assert np.diag(thenar.score_matrix(hands, [PALM, BACK, STRANGER])).min() > SAME_PHOTO
+    with pytest.raises(
+        thenar.SeveralHandsError, match=r"3 hands.*0: right.*1: left back"
+    ) as raised:
         thenar.embed(crowd)
     assert raised.value.hands == hands == next(thenar.embed_many([crowd])).templates
-    assert thenar.embed(crowd, hand=1) == hands[1]
+    assert thenar.embed(crowd, hand=1) == thenar.embed(crowd, surface="back") == hands[1]
     with pytest.raises(thenar.SeveralHandsError):
         thenar.embed(crowd, box=(0, 0, 1440, 480))
-    with pytest.raises(thenar.ArgumentError, match="from 0 to 1"):
-        thenar.embed(crowd, hand=2)
-    assert thenar.embed_all(BACK) == []
+    with pytest.raises(thenar.ArgumentError, match="from 0 to 2"):
+        thenar.embed(crowd, hand=3)
 
 
 def test_small_hands_in_a_large_jpeg_are_sampled_in_full(picture):
@@ -58,7 +60,7 @@ def test_a_small_hand_in_front_of_a_large_one_is_not_taken_for_its_finger(pictur
 
 def test_the_command_lists_and_draws_them(crowd, run, tmp_path):
     status, out, _ = run("embed", crowd, "--draw", tmp_path / "out.jpg", "--json")
-    assert (status, len(json.loads(out)["hands"])) == (0, 2)
+    assert (status, len(json.loads(out)["hands"])) == (0, 3)
     assert Image.open(tmp_path / "out.jpg").size == (1440, 480)
     assert run("embed", crowd, "-o", tmp_path / "a.thenar")[0] == run("match", crowd, PALM)[0] == 3
     assert not (tmp_path / "a.thenar").exists()

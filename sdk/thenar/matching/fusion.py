@@ -22,7 +22,7 @@ class Weights(NamedTuple):
     """A pair that stands so far above strangers scores about a half."""
 
 
-SAME_PALM = Weights(fixed=(0.09, 0.35, 0, 0.035, 0.25), signal_powers=(1, 0, 0, 1, 0))
+SAME_PALM = Weights(fixed=(0.075, 0.35, 0, 0.035, 0.25), signal_powers=(1, 0, 0, 1, 0))
 # The training photos have no sharp backs, so strangers' backs stand higher than their traits say.
 SAME_BACK = Weights(fixed=(0.6, 1, 0, 0.4, 0.6), deviations_at_a_half=25.0)
 OPPOSITE = Weights(fixed=(0.3, 1, 1, 0.6, 0.5))

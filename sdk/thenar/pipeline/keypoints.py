@@ -21,7 +21,8 @@ from thenar.pipeline.results import NO_HAND
 
 _WORTH_DECODING = 0.5  # the probability of an open hand, at fewer pixels than the photo has
 # Every real back in training has its fingers together, so the localizer doubts spread ones.
-_BACK_ODDS_FACTOR = 10.0
+_BACK_ODDS_FACTOR = 16.0
+_CLEAR_SIDE_ODDS = 2.0
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 1.8
 # Two hands' centres are at least this share of the larger one's radius apart.
@@ -166,7 +167,7 @@ class _CandidateQueue:
             if accepted:
                 self._small.append(candidate._replace(frame=pose.frame))
         else:
-            accepted = _is_sure(placed, candidate)
+            accepted = _is_sure(_open_hand(pose.verdict), candidate)
             if accepted and not any(_overlap(pose.frame, hand.frame) for hand in self._hands):
                 surface = _surface(pose, self._side)
                 hand = Hand(self.number, pose.keypoints, pose.frame, surface, pose.verdict.cover)
@@ -223,6 +224,12 @@ def _back_share(verdict: Verdict) -> float:
     """The probability that an open hand shows its back."""
     back = _BACK_ODDS_FACTOR * verdict.placed_back
     return back / (back + verdict.right_palm)
+
+
+def _open_hand(verdict: Verdict) -> float:
+    """The probability of an open hand. A slight doubt of its thumb's side is no doubt of that."""
+    side_is_clear = verdict.placed > _CLEAR_SIDE_ODDS * verdict.mirrored
+    return verdict.placed + verdict.mirrored * side_is_clear
 
 
 def _is_sure(probability: float, candidate: Detection) -> bool:

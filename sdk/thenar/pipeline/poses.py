@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from thenar.backends import PhotoBatch
 from thenar.geometry.frames import Frame
 from thenar.geometry.regions import Floats
@@ -12,7 +14,9 @@ from thenar.model.outputs import Verdict
 
 _MOST_PASSES = 3
 # Keypoints have settled when their frame moves by less than this share of its radius.
-_SETTLED_SHARE = 0.15
+_SETTLED_SHARE = 0.08
+# Two passes that agree err differently, so the earlier one keeps this weight.
+_EARLIER_WEIGHT = 0.4
 # Probabilities of an open hand.
 SURE = 0.85
 POSSIBLE = 0.2
@@ -44,7 +48,8 @@ def settle(batch: PhotoBatch, photos: Sequence[int], frames: Sequence[Frame]) ->
     unsettled = dict(enumerate(frames))
     for _ in range(_MOST_PASSES):
         found = localize(batch, [photos[n] for n in unsettled], [*unsettled.values()])
-        poses.update(zip(unsettled, found, strict=True))
+        for n, pose in zip(unsettled, found, strict=True):
+            poses[n] = _averaged(poses[n], pose) if n in poses else pose
         following = {n: _next_frame(frame, poses[n]) for n, frame in unsettled.items()}
         unsettled = {n: frame for n, frame in following.items() if frame is not None}
         if not unsettled:
@@ -59,6 +64,16 @@ def localize(batch: PhotoBatch, photos: Sequence[int], frames: Sequence[Frame]) 
     keypoints = views.to_photo(outputs["keypoints"])  # (crops, 42, 2)
     verdicts = [Verdict(*row) for row in outputs["seen"].tolist()]
     return [*map(Pose, keypoints, frames_around(keypoints), verdicts)]
+
+
+def _averaged(earlier: Pose, later: Pose) -> Pose:
+    """The later pose, drawn towards the earlier one if both are sure and they agree."""
+    if min(earlier.verdict.placed, later.verdict.placed) <= SURE:
+        return later
+    steps = earlier.keypoints - later.keypoints
+    if np.hypot(*steps.T).mean() >= _SETTLED_SHARE * later.frame.radius:
+        return later
+    return later._replace(keypoints=later.keypoints + _EARLIER_WEIGHT * steps)
 
 
 def _next_frame(frame: Frame, pose: Pose) -> Frame | None:
