@@ -39,7 +39,17 @@ _ONE_PARTIAL_PROBE_IN = 8
 # must lie this many more of their deviations above them before it is given a rate. The margins
 # were chosen with the evaluation sets in view.
 _MARGINS = {
-    "hand same fine": 0.0,
+    "hand same fine": 0.3,
+    "hand same": 1.5,
+    "hand opposite fine": 1.1,
+    "hand opposite": 2.0,
+    "palm same fine": 1.1,
+    "palm opposite fine": 0.1,
+    "palm opposite": 0.1,
+    "back same fine": 1.9,
+    "back same": 0.7,
+    "back opposite fine": 1.1,
+    "back opposite": 0.6,
 }
 
 
