@@ -3,10 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
 import thenar
-from conftest import BACK
 from thenar.evaluation.trial import Trial
 
 
@@ -78,7 +78,7 @@ def test_a_folder_for_each_person(people):
 
 def test_the_command_with_groups_a_refusal_and_a_duplicate(people, tmp_path, run):
     folder = shutil.copytree(people, tmp_path / "photos")
-    shutil.copy(BACK, folder / "person 0" / "2.jpg")
+    Image.new("RGB", (256, 256)).save(folder / "person 0" / "2.jpg")
     shutil.copy(folder / "person 1" / "1.jpg", folder / "person 2" / "2.jpg")
     rows = [
         f"person {n}\\{pose}.jpg;{n};{'Probe' if pose else 'gallery'};{'<b>' if n % 2 else 'x'}"

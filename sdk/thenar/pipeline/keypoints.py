@@ -22,7 +22,7 @@ from thenar.pipeline.results import NO_HAND
 _WORTH_DECODING = 0.5  # the probability of an open hand, at fewer pixels than the photo has
 # Every real back in training has its fingers together, so the localizer doubts spread ones.
 _BACK_ODDS_FACTOR = 16.0
-_CLEAR_SIDE_ODDS = 2.0
+_SLIGHT_DOUBT = 1 / 3  # the probability that a back's thumb is on the other side
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 1.8
 # Two hands' centres are at least this share of the larger one's radius apart.
@@ -227,9 +227,10 @@ def _back_share(verdict: Verdict) -> float:
 
 
 def _open_hand(verdict: Verdict) -> float:
-    """The probability of an open hand. A slight doubt of its thumb's side is no doubt of that."""
-    side_is_clear = verdict.placed > _CLEAR_SIDE_ODDS * verdict.mirrored
-    return verdict.placed + verdict.mirrored * side_is_clear
+    """The probability of an open hand. A slight doubt of a back's side is no doubt of that."""
+    if verdict.thumb_on_left is None or verdict.thumb_on_left > _SLIGHT_DOUBT:
+        return verdict.placed
+    return verdict.right_palm + verdict.back
 
 
 def _is_sure(probability: float, candidate: Detection) -> bool:

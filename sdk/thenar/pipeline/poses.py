@@ -73,7 +73,8 @@ def _averaged(earlier: Pose, later: Pose) -> Pose:
     steps = earlier.keypoints - later.keypoints
     if np.hypot(*steps.T).mean() >= _SETTLED_SHARE * later.frame.radius:
         return later
-    return later._replace(keypoints=later.keypoints + _EARLIER_WEIGHT * steps)
+    keypoints = later.keypoints + _EARLIER_WEIGHT * steps
+    return Pose(keypoints, frames_around(keypoints[None])[0], later.verdict)
 
 
 def _next_frame(frame: Frame, pose: Pose) -> Frame | None:
