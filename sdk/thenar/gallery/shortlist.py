@@ -179,8 +179,8 @@ def _block_likeness(theirs: _Bytes, ours: Moved, cost: float, *, together: bool)
         distances -= near
         distances += near.sum(axis=0, dtype=np.int16)
         bits *= 2 * others
-    least: Floats = distances.min(axis=1).astype(np.float32)
-    return 1 - 2 * least / bits
+    likeness = 1 - 2 * distances.min(axis=1).astype(np.float32) / bits
+    return likeness.astype(np.float32, copy=False)
 
 
 def _within_a_step(distances: NDArray[np.int16]) -> NDArray[np.int16]:
