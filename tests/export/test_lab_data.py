@@ -2,10 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import savemat
 
 import thenar
 from conftest import BACK, OTHER_HAND, PALM, SAME_HAND
+from thenar.model.outputs import Seen
 from thenar_export.data import lab_data
 from thenar_export.recipe import TrainingError, load_recipe
 
@@ -56,12 +58,14 @@ def test_a_folder_for_each_person(tmp_path, caplog):
     (tmp_path / "ann").mkdir()
     for path in (PALM, SAME_HAND, OTHER_HAND, BACK):
         shutil.copy(path, tmp_path / "ann")
-    assert [photo.hand for photo in lab_data.hands(tmp_path)] == [
-        "ann left",
-        "ann right",
-        "ann right",
+    Image.new("RGB", (240, 240)).save(tmp_path / "ann" / "black.jpg")
+    assert [(photo.hand, photo.seen) for photo in lab_data.hands(tmp_path)] == [
+        ("ann left", Seen.RIGHT_PALM),
+        ("ann right", Seen.RIGHT_PALM),
+        ("ann right", Seen.RIGHT_PALM),
+        ("ann left", Seen.BACK),
     ]
-    assert BACK.name in caplog.text
+    assert "black.jpg" in caplog.text
 
 
 def test_a_stand_in_for_ntu_pi_v1(tmp_path):

@@ -92,8 +92,8 @@ class KumarWangTraining(TrainingStage):
 
 
 def _pairs(dataset: Dataset) -> Tensor:
-    """For each photo of a person's first hand, one of the other: (pairs, 2)."""
-    known = (dataset.people >= 0).nonzero()[:, 0]
+    """For each palm of a person's first hand, one of the other: (pairs, 2)."""
+    known = ((dataset.people >= 0) & (dataset.hands.seen == Seen.RIGHT_PALM)).nonzero()[:, 0]
     person, hand = dataset.people[known], dataset.hands.identity[known]
     other = (person[:, None] == person) & (hand[:, None] < hand)
     if not other.any():

@@ -81,7 +81,8 @@ def regress(
 
 def deviations(traits: Tensor, pairs: ScoredPairs) -> tuple[Tensor, Tensor]:
     """How far each likeness lies above strangers', and the sum of its two photos' traits."""
-    ours, theirs = traits[pairs.first], traits[pairs.second]
+    # Plain indexing sums its gradient in an order that varies, so a run would not repeat.
+    ours, theirs = traits.index_select(0, pairs.first), traits.index_select(0, pairs.second)
     baseline = (ours * theirs)[..., :BASELINE_RANK].sum(dim=-1)
     both = ours + theirs
     baseline = baseline + both[..., SHADING_SLOPE] * pairs.shared_shading

@@ -1,7 +1,6 @@
 """A model bundle: a folder with a manifest, ONNX graphs and a model card."""
 
 import hashlib
-import itertools
 import json
 import os
 from dataclasses import dataclass
@@ -113,7 +112,7 @@ class Bundle:
         return all(
             shapes.setdefault(tensor, self.shape(graph, tensor)) == self.shape(graph, tensor)
             for graph in self.describers
-            for tensor in itertools.chain(*GRAPHS[graph])
+            for tensor in self.manifest["shapes"].get(graph, ())
         )
 
     @property
