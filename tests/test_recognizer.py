@@ -98,7 +98,11 @@ def state():
     return (dict(os.environ), cv2.getNumThreads(), PIL.Image.MAX_IMAGE_PIXELS,
             "HEIF" in PIL.Image.OPEN, PIL.ImageFile.LOAD_TRUNCATED_IMAGES, logging.root.handlers[:])
 before = state()
-sys.addaudithook(lambda event, _: event.startswith(("socket.", "pickle.")) and os._exit(9))
+def audit(event, _):
+    # On Windows, platform.system() asks for the machine's own name, which sends nothing.
+    if event.startswith(("socket.", "pickle.")) and event != "socket.gethostname":
+        os._exit(9)
+sys.addaudithook(audit)
 import thenar
 assert thenar.match({str(PALM)!r}, "hand.heic").score > {SAME_PHOTO}
 assert state() == before and "torch" not in sys.modules
