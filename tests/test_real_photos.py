@@ -22,7 +22,9 @@ def study(data):
         ("snapshots", 0.94, 0.09),
         ("rig", 0.98, 0.015),
         ("sharp", 0.98, 0.015),
+        ("studio", 0.98, 0.015),
         ("rough", 0.93, 0.05),
+        ("palms", 0.998, 1e-3),
         ("dorsal-sharp", 0.96, 0.03),
     ],
 )
