@@ -6,7 +6,7 @@ import pytest
 
 import thenar
 from cut_hands import close_up, without_little_finger
-from protocol import altered, embedded, figures
+from protocol import altered, embedded, enlarged, figures, jpeg
 from rates import STATED, as_released, costs, digits_only, observed, reached, scored
 
 
@@ -95,6 +95,12 @@ def accepted(folder):
 
 def test_photos_with_no_person_give_no_hand(data):
     assert accepted(data / "eval" / "empty")[0] <= 1
+
+
+def test_a_large_photo_needs_more_evidence_for_a_small_hand(data):
+    # A shadow among broccoli and a zebra's leg come close to passing for backs.
+    for path in sorted((data / "eval" / "empty").glob("*.jpg"))[:4:3]:
+        assert thenar.embed_all(jpeg(enlarged(path, (4000, 3000)))) == []
 
 
 def test_fists_are_refused_and_mostly_named(data):

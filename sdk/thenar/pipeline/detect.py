@@ -30,6 +30,8 @@ _LEAST_PRESENCE = -3.2
 _LEAST_FOR_CLOSE_UP = -3.5
 # The latter rises by this much for each e-fold of a search's area.
 _CROWDING = 0.45
+# Log-odds. A hand that the photo's edges cut may be fainter, but not one that is seen close up.
+_LEAST_IN_CLOSE_UP = -1.6
 # A hand that spans fewer pixels in its search is found again, in a view where it spans this many.
 _CLOSE_UP_SPAN_PIXELS = 80
 _CLOSE_UP_PIXELS = 128
@@ -41,6 +43,10 @@ _CLEAR_PRESENCE = 2.0
 _FAR_OFF_SHARE = 0.5
 # Non-maximum suppression clears this share of a candidate's radius around it.
 _SUPPRESSED_SHARE = 0.55
+# A large photo has more places where a small thing may look like a hand. One counts for each square
+# of this side, or of the candidate's if that is larger, up to those of 12 megapixels.
+_PLACE_PIXELS = 640
+_MOST_PLACES = 30
 
 
 class Detection(NamedTuple):
@@ -49,6 +55,8 @@ class Detection(NamedTuple):
     frame: Frame
     presence: float
     """The log-odds of a hand."""
+    places: float = 1.0
+    """How many like it the search could have come upon by chance, for one in a small photo."""
 
 
 class _Search(NamedTuple):
@@ -96,6 +104,11 @@ def detect(batch: PhotoBatch, box: Box | None) -> list[list[Detection]]:
     ]
     if unclear:
         _add_candidates(found, _from_farther_off(batch, unclear, box))
+    if box is None:
+        found = [
+            [_with_places(candidate, photo.size) for candidate in candidates]
+            for photo, candidates in zip(batch.photos, found, strict=True)
+        ]
     return [sorted(candidates, key=lambda candidate: -candidate.presence) for candidates in found]
 
 
@@ -159,7 +172,7 @@ def _in_close_ups(batch: PhotoBatch, small: _Peaks) -> _Peaks:
     views = Views(small["photo"].tolist(), centres, axes, (_CLOSE_UP_PIXELS, _CLOSE_UP_PIXELS))
     (output,) = batch.run("finder", [views], replicate=True)
     boxes = np.hstack([centres - radii, 2 * radii, 2 * radii])
-    return _peaks(output["cells"], views, _LEAST_PRESENCE, boxes, most=1)
+    return _peaks(output["cells"], views, _LEAST_IN_CLOSE_UP, boxes, most=1)
 
 
 def _from_farther_off(batch: PhotoBatch, photos: list[int], box: Box | None) -> _Peaks:
@@ -189,6 +202,11 @@ def _add_candidates(found: list[list[Detection]], peaks: _Peaks) -> None:
         up = np.array([fingers_x * stretch, fingers_y * stretch])
         mirrored = fingers_x * thumb_y < fingers_y * thumb_x
         found[photo].append(Detection(Frame(centre, up, mirrored), cell[Found.PRESENCE]))
+
+
+def _with_places(candidate: Detection, photo_size: tuple[int, int]) -> Detection:
+    places = math.prod(photo_size) / max(2 * candidate.frame.radius, _PLACE_PIXELS) ** 2
+    return candidate._replace(places=min(max(places, 1), _MOST_PLACES))
 
 
 def _peaks(

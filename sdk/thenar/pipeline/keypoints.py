@@ -25,6 +25,8 @@ _BACK_ODDS_FACTOR = 16.0
 _SLIGHT_DOUBT = 1 / 3  # the probability that a back's thumb is on the other side
 # Cushions and faces can fool either network, but seldom both: their log-odds must add up to this.
 _LEAST_EVIDENCE = 1.8
+# The odds must be higher by this power of the places that were searched.
+_PLACES_POWER = 0.8
 # Two hands' centres are at least this share of the larger one's radius apart.
 _APART_SHARE = 0.55
 # A photo's search ends when so many candidates in a row, each below these log-odds, were no hand.
@@ -234,7 +236,7 @@ def _open_hand(verdict: Verdict) -> float:
 
 
 def _is_sure(probability: float, candidate: Detection) -> bool:
-    least_odds = math.exp(_LEAST_EVIDENCE - candidate.presence)
+    least_odds = math.exp(_LEAST_EVIDENCE - candidate.presence) * candidate.places**_PLACES_POWER
     return probability >= SURE and probability >= (1 - probability) * least_odds
 
 
