@@ -10,11 +10,12 @@ import pytest
 
 import thenar
 from conftest import OTHER_HAND, PALM, SAME_HAND, STRANGER, is_private, made_up
+from searching import distractors
 from thenar.gallery import templates
 from thenar.gallery.codes import CODE, encode
 from thenar.gallery.locks import file_lock
 from thenar.template.detail import FineMaps
-from thenar.template.packing import pack, with_origin, without_detail
+from thenar.template.packing import pack, with_origin, without, without_detail
 from thenar.template.value import Maps, unpack, unpack_detail
 
 
@@ -63,6 +64,16 @@ def test_the_shortlist_keeps_the_right_hand(gallery, monkeypatch):
     for seed, options in ((7, {"slide": 1}), (8, {}), (1999, {"hidden": {0}})):
         assert gallery.search(made_up(seed, **options), k=1)[0].person == str(seed)
     assert CODE.itemsize == 512
+
+
+@pytest.mark.parametrize("hands", ["same", "opposite"])
+def test_the_shortlist_keeps_a_hand_that_shows_no_fingers(gallery, monkeypatch, template, hands):
+    monkeypatch.setattr("thenar.gallery.searching.SHORTLIST", 4)
+    monkeypatch.setattr("thenar.gallery.searching.CLOSELY_COMPARED", 16)
+    stranger = thenar.embed(STRANGER)
+    gallery.add_many((other, None, None) for other in distractors([stranger], 200))
+    gallery.add(without(thenar.embed(SAME_HAND), ["little", "ring", "middle", "index"]), "ann")
+    assert gallery.search(template, k=1, hands=hands)[0].person == "ann"
 
 
 def test_fine_lines_alone_bring_a_hand_into_the_shortlist(gallery, monkeypatch, template):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -15,6 +17,7 @@ from thenar.gallery.codes import (
     DIGIT_BLOCKS,
     FINE,
     LOWER_PALM,
+    OPPOSITE_BITS,
     UPPER_PALM,
     Codes,
     Ids,
@@ -30,24 +33,39 @@ from thenar.template.value import Template
 _Measure = Callable[[Codes, Ids], Floats]
 _Bytes = NDArray[np.uint8]
 
+# The first pass does little for each code, and in small jobs its threads would wait for each other.
+_CODES_PER_FIRST_JOB = 32_768
 # Few enough for a job's distances to stay in a core's cache.
 _CODES_PER_QUICK_JOB, _CODES_PER_CLOSE_JOB = 8192, 1024
 # The quick passes take four blocks as one.
 _FINGERS = slice(DIGIT_BLOCKS.start, DIGIT_BLOCKS.start + 4)
-_QUICK_BYTES = 128
+# faiss counts bits twice as fast in codes of this length as in longer ones.
+_PIECE_BYTES = 64
 # The first pass keeps this many times what the second does.
-_FIRST_PASS_EXCESS = 6
+_FIRST_PASS_EXCESS = 4
 # Of 255, for the upper palm to count as shown.
 _LEAST_SHOWN = 100
 # Hands with no palm are few, and the quick passes keep this share of their quota for them.
 _LEAST_SHARE_OF_A_KIND = 1 / 12
 # The correlations that strangers' blocks reach at their best shift: one, and four as one.
-_CHANCE, _QUICK_FINE_CHANCE = 0.19, 0.1
+_CHANCE, _QUICK_CHANCE = 0.19, 0.09
 # What a shift costs, in bits for each squared cell.
 _COARSE_COST, _FINE_COST = 0.45, 0.07
 _FINE_WEIGHT = 1.5
 _BASELINE_WEIGHT = 0.5
-_OPPOSITE_WEIGHT = 0.5
+_OPPOSITE_WEIGHT = 0.25
+
+
+class _Reach(NamedTuple):
+    """The farthest shift that a quick pass tries, in squared cells."""
+
+    palm: int
+    fingers: int
+    fine: int | None
+
+
+_FIRST_REACH = _Reach(palm=1, fingers=1, fine=None)
+_SECOND_REACH = _Reach(palm=5, fingers=4, fine=13)
 
 
 class Shortlister:
@@ -64,9 +82,7 @@ class Shortlister:
         self._descriptor = encode([probe])["opposite"] if hands == "opposite" else None
         palm, self._digits, self._fine = moved(probe)
         self._upper, self._lower = palm.part(UPPER_PALM), palm.part(LOWER_PALM)
-        self._quick_palm = _as_one(self._upper, squared_reach=2)
-        self._quick_fingers = _as_one(self._digits.part(slice(4)), squared_reach=4)
-        self._quick_fine = _as_one(self._fine, squared_reach=5) if self._fine else None
+        self._fingers = self._digits.part(slice(4))
 
     def ranked(self, codes: Codes, ids: Ids, closely: int) -> Ids:
         """About `closely` of these ids, the likeliest first."""
@@ -76,11 +92,9 @@ class Shortlister:
         return ids[np.argsort(-likeness, kind="stable")]
 
     def _sifted(self, codes: Codes, ids: Ids, count: int) -> Ids:
-        if self._hands == "opposite":
-            return self._best(self._by_descriptor, codes, ids, count)
         if self._upper.shown.mean() < _LEAST_SHOWN:
             return self._best(self._by_fingers, codes, ids, count)
-        likeness = self._each(self._by_shown_palm, codes, ids, _CODES_PER_QUICK_JOB)
+        likeness = self._each(self._by_shown_palm, codes, ids, _CODES_PER_FIRST_JOB)
         hidden = ids[np.isneginf(likeness)]
         share = len(hidden) / len(ids)
         hidden_quota, quota = (
@@ -88,7 +102,7 @@ class Shortlister:
         )
         palms = _highest(ids, likeness, min(_FIRST_PASS_EXCESS * quota, len(ids) - len(hidden)))
         kept = (
-            self._best(self._by_palm_and_fingers, codes, palms, quota),
+            self._best(partial(self._quickly, _SECOND_REACH), codes, palms, quota),
             self._best(self._by_fingers, codes, hidden, hidden_quota),
         )
         return np.sort(np.concatenate(kept))
@@ -118,24 +132,29 @@ class Shortlister:
         return score
 
     def _by_shown_palm(self, codes: Codes, ids: Ids) -> Floats:
-        likeness = _likeness(_four_blocks(codes, ids, UPPER_PALM), self._quick_palm)
+        likeness = self._quickly(_FIRST_REACH, codes, ids)
         likeness[codes["shown"][:, 2][ids] < _LEAST_SHOWN] = -np.inf
         return likeness
 
-    def _by_palm_and_fingers(self, codes: Codes, ids: Ids) -> Floats:
-        likeness = _likeness(_four_blocks(codes, ids, UPPER_PALM), self._quick_palm)
-        likeness += self._by_fingers(codes, ids) * (self._digits.shown[:4].mean() / 255)
-        if self._quick_fine is not None:
-            fine = _likeness(_four_blocks(codes, ids, LOWER_PALM), self._quick_fine)
-            likeness += (fine - _QUICK_FINE_CHANCE) * (codes["layout"][ids] == FINE)
+    def _quickly(self, reach: _Reach, codes: Codes, ids: Ids) -> Floats:
+        likeness = _as_one(codes, ids, UPPER_PALM, self._upper, reach.palm)
+        if shown := self._fingers.shown.mean() / 255:
+            fingers = _as_one(codes, ids, _FINGERS, self._fingers, reach.fingers)
+            # Fingers that a stored hand does not show must not count against it.
+            likeness += np.maximum(fingers, _QUICK_CHANCE) * shown
+        if self._fine and reach.fine:
+            fine = _as_one(codes, ids, LOWER_PALM, self._fine, reach.fine)
+            likeness += (fine - _QUICK_CHANCE) * (codes["layout"][ids] == FINE)
+        if self._hands == "opposite":
+            likeness += self._by_descriptor(codes, ids)
         return likeness
 
     def _by_fingers(self, codes: Codes, ids: Ids) -> Floats:
-        return _likeness(_four_blocks(codes, ids, _FINGERS), self._quick_fingers)
+        return _as_one(codes, ids, _FINGERS, self._fingers, _SECOND_REACH.fingers)
 
     def _by_descriptor(self, codes: Codes, ids: Ids) -> Floats:
         assert self._descriptor is not None
-        return _likeness(codes["opposite"][ids], self._descriptor)
+        return _correlation(_distances(codes["opposite"][ids], self._descriptor), OPPOSITE_BITS)
 
     def _best(self, measure: _Measure, codes: Codes, ids: Ids, count: int) -> Ids:
         if len(ids) <= count:
@@ -157,9 +176,18 @@ def _highest(ids: Ids, likeness: Floats, count: int) -> Ids:
     return ids[likeness >= np.partition(likeness, -count)[-count]] if count else ids[:0]
 
 
-def _as_one(blocks: Moved, squared_reach: int) -> _Bytes:
-    """(shifts, bytes), for the nearer shifts."""
-    return np.hstack([*blocks.bits[:, np.square(blocks.shifts).sum(axis=1) <= squared_reach]])
+def _as_one(codes: Codes, ids: Ids, blocks: slice, ours: Moved, squared_reach: int) -> Floats:
+    """Each code's correlation with the probe, with these blocks all at one shift."""
+    versions = np.hstack([*ours.bits[:, np.square(ours.shifts).sum(axis=1) <= squared_reach]])
+    # Gathered as single items, which is three times as fast.
+    pieces = codes.view(f"V{_PIECE_BYTES}")
+    starts = (ids * codes.itemsize + blocks.start * BLOCK_BITS // 8) // _PIECE_BYTES
+    first, second = (
+        _distances(pieces.take(starts + n)[:, None].view(np.uint8), half)
+        for n, half in enumerate(np.hsplit(versions, 2))
+    )
+    first += second
+    return _correlation(first, 8 * versions.shape[1])
 
 
 def _block_likeness(theirs: _Bytes, ours: Moved, cost: float, *, together: bool) -> Floats:
@@ -195,10 +223,9 @@ def _within_a_step(distances: NDArray[np.int16]) -> NDArray[np.int16]:
     return least.reshape(distances.shape)
 
 
-def _likeness(codes: _Bytes, versions: _Bytes) -> Floats:
-    """Each of (codes, bytes)'s correlation with the nearest of a probe's (versions, bytes)."""
-    bits = 8 * codes.shape[1]
-    return 1 - 2 * _distances(codes, versions).min(axis=0).astype(np.float32) / bits
+def _correlation(distances: NDArray[np.int32], bits: int) -> Floats:
+    """From (versions, codes): each code's correlation with the nearest version of the probe."""
+    return 1 - 2 * distances.min(axis=0).astype(np.float32) / bits
 
 
 def _distances(codes: _Bytes, versions: _Bytes) -> NDArray[np.int32]:
@@ -208,9 +235,3 @@ def _distances(codes: _Bytes, versions: _Bytes) -> NDArray[np.int32]:
     ours, theirs, out = faiss.swig_ptr(versions), faiss.swig_ptr(codes), faiss.swig_ptr(distances)
     faiss.hammings(ours, theirs, *distances.shape, codes.shape[1], out)  # type: ignore[attr-defined]
     return distances
-
-
-def _four_blocks(codes: Codes, ids: Ids, blocks: slice) -> _Bytes:
-    """Gathered as single items, which is three times as fast."""
-    quarters = codes.view(f"V{_QUICK_BYTES}")
-    return quarters.take(4 * ids + blocks.start // 4).view(np.uint8).reshape(-1, _QUICK_BYTES)
