@@ -89,8 +89,8 @@ def _templates(studio: Path, count: int) -> list[thenar.Template]:
 
 
 def _labels(studio: Path, scratch: Path, count: int) -> Path:
-    """The set's rows again and again, each time as other people."""
-    labels = read_labels(studio)
+    """The set's right hands again and again, each time as other people."""
+    labels = [label for label in read_labels(studio) if label.side == "right"]
     with open(path := scratch / "labels.csv", "w", newline="") as file:
         (rows := csv.writer(file)).writerow(["file", "person", "side", "role"])
         for n in range(count):
@@ -109,7 +109,7 @@ JOBS = {
     "search and its report, candidates": (reporting, 30),
     "reading labels, rows": (table, 20_000),
     "evaluate and its report, photos (100 times the pairs)": (evaluating, 100),
-    "calibrate and its report, photos (100 times the pairs)": (calibrating, 100),
+    "calibrate and its report, photos (100 times the pairs)": (calibrating, 150),
 }
 
 

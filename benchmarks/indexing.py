@@ -21,7 +21,7 @@ def multiplied(photos: Path, folder: Path, count: int) -> list[Path]:
 
 
 def _timed(photos: Path, scratch: Path, count: int) -> None:
-    paths = multiplied(photos, scratch / "disk", count)[:5000]
+    paths = multiplied(photos, scratch / "disk", count)[:1000]
     bare = 1000 / milliseconds(lambda: deque(thenar.embed_many(paths), 0), len(paths))
     command = *THENAR, "index", str(scratch / "disk"), "--gallery", str(scratch / "case.db")
     (seconds, peak), (again, _) = watched(*command), watched(*command)
@@ -33,5 +33,5 @@ def _timed(photos: Path, scratch: Path, count: int) -> None:
 
 
 def indexing(data: Path, scratch: Path) -> None:
-    for count in (5_000, 50_000):
+    for count in (1_000, 10_000):
         _timed(data / "eval" / "studio", scratch / str(count), count)

@@ -1,6 +1,6 @@
 """Times every public call and command: python benchmarks/speed.py DATA [PART ...]
 
-The parts are those at the end of this file. All of them take about 30 minutes, and 12 GB in the
+The parts are those at the end of this file. All of them take about an hour, and 25 GB in the
 temporary folder.
 """
 
