@@ -225,7 +225,7 @@ def _within_a_step(distances: NDArray[np.int16]) -> NDArray[np.int16]:
 
 def _correlation(distances: NDArray[np.int32], bits: int) -> Floats:
     """From (versions, codes): each code's correlation with the nearest version of the probe."""
-    return 1 - 2 * distances.min(axis=0).astype(np.float32) / bits
+    return np.asarray(1 - 2 * distances.min(axis=0).astype(np.float32) / bits, np.float32)
 
 
 def _distances(codes: _Bytes, versions: _Bytes) -> NDArray[np.int32]:
